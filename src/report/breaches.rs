@@ -20,21 +20,23 @@ pub fn stem(points: usize, point: usize, metric: Metric, sink: Option<usize>) ->
     )
 }
 
-fn replay_command(trace: &Trace, file: &str) -> Block {
-    let has_code = trace.stage("".as_ref(), &[]).is_ok_and(|stage| stage.point.design.has_code());
-    let (file, leave) =
-        (shlex::try_quote(file).unwrap_or_default(), if has_code { " --allow-exec" } else { "" });
-    Block::Command(format!("brokerlab replay {file}{leave}"))
+fn replay_command(file: &str, has_code: bool) -> Block {
+    let file = shlex::try_quote(file).unwrap_or_default();
+    let permission = if has_code { " --allow-exec" } else { "" };
+    Block::Command(format!("brokerlab replay {file}{permission}"))
 }
 
 /// `stem` names the trace's file in `folder`.
 pub fn told(title: String, trace: &Trace, folder: &str, stem: &str) -> Vec<Block> {
     let mut blocks = vec![Block::Heading(title)];
-    if let Some(story) = Story::of_trace(trace) {
+    let stage = trace.try_stage();
+    if let Some(stage) = &stage {
+        let story = Story::of_trace(stage, &trace.luck);
         blocks.push(Block::Chart(story.diagram(format!("{stem}-story.svg"))));
         blocks.extend(story.words());
     }
-    blocks.push(replay_command(trace, &format!("{folder}/{stem}.json")));
+    let has_code = stage.is_some_and(|stage| stage.point.design.has_code());
+    blocks.push(replay_command(&format!("{folder}/{stem}.json"), has_code));
     blocks
 }
 

@@ -88,16 +88,3 @@ impl<W: Write> HistoryCsv<W> {
         self.0.flush()
     }
 }
-
-impl HistoryCsv<Vec<u8>> {
-    pub fn to_bytes(rows: impl Iterator<Item = Row>) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        let write = || {
-            let mut history = HistoryCsv::new(&mut bytes)?;
-            rows.into_iter().try_for_each(|row| history.write(&row))?;
-            history.finish()
-        };
-        write().expect("writing to memory cannot fail");
-        bytes
-    }
-}

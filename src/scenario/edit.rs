@@ -9,14 +9,7 @@ use crate::code::Runtime;
 use crate::design::{Service, ServiceKind};
 use crate::kernel::{Delay, Time};
 
-/// The one point of a document without variants or sweeps. `name` is what errors call it.
-/// It refuses a handler that is code: see [`read_with`].
-pub fn read(name: &Path, document: &Table, sets: &[String]) -> Result<Point, Problems> {
-    let selection = Selection { sets: sets.to_vec(), ..Selection::default() };
-    Ok(Scenario::parse(name, &document.to_string(), &selection)?.points.swap_remove(0))
-}
-
-/// Like [`read`], for a portable document whose handlers may be code.
+/// The one point of a portable document without variants or sweeps. `name` is what errors call it.
 pub fn read_with(
     runtime: &Runtime,
     name: &Path,

@@ -10,15 +10,13 @@ mod settings;
 mod surroundings;
 mod teller;
 
-use std::path::Path;
-
 use super::comparison::{heading, meanings};
 use super::document::{Block, Cell, Chart, Table, Tone};
 use super::numbers::{amount, counted};
 use crate::design::{Metric, Plan};
 use crate::kernel::{NodeId, Time};
 use crate::ledger::Books;
-use crate::study::{Account, Focus, GUARANTEES, NamedDraw, Stage, Trace};
+use crate::study::{Account, Focus, GUARANTEES, Luck, NamedDraw, Stage};
 
 pub struct Story {
     beats: Vec<Beat>,
@@ -77,9 +75,8 @@ impl Story {
     }
 
     /// Up to the moment at which the trace's expectation is broken.
-    pub fn of_trace(trace: &Trace) -> Option<Self> {
-        let stage = trace.stage(Path::new(""), &[]).ok()?;
-        Some(Self::new(&stage.world.plan, &Account::of(&stage, &trace.luck, Self::focus(&stage))))
+    pub fn of_trace(stage: &Stage, luck: &Luck) -> Self {
+        Self::new(&stage.world.plan, &Account::of(stage, luck, Self::focus(stage)))
     }
 
     pub fn focus(stage: &Stage) -> Focus {
@@ -95,14 +92,23 @@ impl Story {
 
     /// How a replay differs from the trace: from its story `before` a change, and from its draws.
     pub fn divergence(&self, before: Option<&Self>, unused: &[NamedDraw]) -> Vec<String> {
-        let (mut old, mut new) = (before.into_iter().flat_map(Self::sentences), self.sentences());
-        let fork = std::iter::from_fn(|| Some((old.next()?, new.next())))
-            .find(|(old, new)| Some(old) != new.as_ref());
-        let fork = fork.map(|(old, new)| format!("The run diverges from the trace. The trace has \"{old}\" where this run has \"{}\".", new.as_deref().unwrap_or("nothing more")));
+        let (old, mut new) = (before.into_iter().flat_map(Self::sentences), self.sentences());
+        let fork = old.map(|old| (old, new.next())).find(|(old, new)| Some(old) != new.as_ref());
+        let fork = fork.map(|(old, new)| {
+            let new = new.as_deref().unwrap_or("nothing more");
+            format!(
+                "The run diverges from the trace. \
+                 The trace has \"{old}\" where this run has \"{new}\"."
+            )
+        });
         let luck = unused.first().map(|NamedDraw { part, what, message, .. }| {
-        let about = message.as_ref().map(|message| format!(" for {message}")).unwrap_or_default();
-        format!("The run diverges from the trace's luck: {} no longer came about as recorded, first \"{what}\" of {part}{about}.", counted(unused.len(), "draw"))
-    });
+            let about = message.as_ref().map(|name| format!(" for {name}")).unwrap_or_default();
+            let draws = counted(unused.len(), "draw");
+            format!(
+                "The run diverges from the trace's luck: {draws} no longer came about as \
+                 recorded, first \"{what}\" of {part}{about}."
+            )
+        });
         fork.into_iter().chain(luck).collect()
     }
 

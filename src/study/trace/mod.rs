@@ -103,7 +103,8 @@ impl Trace {
         Ok(stage)
     }
 
-    fn try_stage(&self) -> Option<Stage> {
+    /// For when nobody is there to be told what is wrong with its scenario.
+    pub fn try_stage(&self) -> Option<Stage> {
         self.stage(Path::new(""), &[]).ok()
     }
 
