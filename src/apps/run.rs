@@ -224,7 +224,7 @@ impl Run {
     #[inline]
     fn advance(&mut self, host: &mut Host<impl Io>, mut ended: Option<Outcome>) -> Progress {
         let handler = &host.spec.handler;
-        if let Some(code) = &handler.code {
+        if let Some(code) = crate::code::Code::of(handler) {
             return self.converse(host, code, ended);
         }
         loop {

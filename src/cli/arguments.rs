@@ -1,4 +1,7 @@
+//! The commands and their options, as `--help` shows them.
+
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, value_parser};
 
@@ -6,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::remark;
 use crate::code::Runtime;
-use crate::scenario::{MOST_SEEDS, Problems, Scenario, Selection};
+use crate::scenario::{self, MOST_SEEDS, Problems, Scenario, Selection};
 use crate::study::Shard;
 
 /// Simulates and model-checks designs built on Event Grid, Event Hubs, Service Bus and Storage Queues.
@@ -66,8 +69,44 @@ pub enum Command {
         #[command(flatten)]
         telling: Telling,
     },
-    #[command(flatten)]
-    Setup(super::setup::Setup),
+    /// Find changes that make the broken expectations hold, and print each as a diff
+    #[command(after_help = "Examples:
+  brokerlab advise orders.toml
+  brokerlab advise orders.toml --set 'expect.latency_p99=< 5s'
+  brokerlab advise incident.toml --variant before --goal-of after")]
+    Advise(Advise),
+    /// Write a starter scenario, or a shipped experiment, into this folder
+    #[command(after_help = "Examples:
+  brokerlab init
+  brokerlab init --list
+  brokerlab init audit-log")]
+    Init {
+        /// The experiment [default: a starter, as scenario.toml]
+        name: Option<String>,
+        /// List the experiments
+        #[arg(long, conflicts_with = "name")]
+        list: bool,
+    },
+    /// Print a scenario made from ARM templates, Terraform's JSON, host.json or an emulator's Config.json
+    #[command(after_help = "Examples:
+  brokerlab import main.json main.parameters.json host.json > orders.toml
+  terraform show -json plan.out > plan.json && brokerlab import plan.json > orders.toml
+  brokerlab import Config.json > local.toml")]
+    Import {
+        /// The files, in any order
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
+    /// Print the JSON Schema of a scenario, with which editors complete and validate it
+    #[command(after_help = "Example:
+  brokerlab schema > brokerlab.schema.json
+  Then begin a scenario with the line: #:schema ./brokerlab.schema.json")]
+    Schema,
+    /// Print the completions for a shell
+    #[command(after_help = "Examples:
+  source <(brokerlab completions bash)
+  brokerlab completions powershell | Out-String | Invoke-Expression")]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args, Clone, Serialize, Deserialize)]
@@ -130,9 +169,30 @@ pub struct Telling {
 }
 
 impl Changes {
+    pub fn selection(&self) -> Selection {
+        Selection { sets: self.sets.clone(), variants: self.variants.clone() }
+    }
+
     pub fn runtime(&self) -> Runtime {
         Runtime::new(self.allow_exec, Default::default())
     }
+}
+
+#[derive(Args)]
+pub struct Advise {
+    #[command(flatten)]
+    pub study: Study,
+    /// Aim for the expectations of this variant, in place of each design's own
+    #[arg(long, value_name = "VARIANT")]
+    pub goal_of: Option<String>,
+    /// How long `check` may search for each fix; 0s leaves it out
+    #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = duration)]
+    pub check_for: Duration,
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let time = scenario::duration(text).ok_or("write a duration with its unit, such as 10s")?;
+    Ok(Duration::from_nanos(time.0))
 }
 
 #[derive(Args)]
@@ -156,11 +216,8 @@ pub struct Merge {
 
 impl Input {
     pub fn load(&self) -> Result<Scenario, Problems> {
-        let scenario = Scenario::load_with(
-            &self.changes.runtime(),
-            &self.file,
-            &Selection { sets: self.changes.sets.clone(), variants: self.changes.variants.clone() },
-        )?;
+        let scenario =
+            Scenario::load_with(&self.changes.runtime(), &self.file, &self.changes.selection())?;
         scenario.warnings.iter().for_each(|warning| remark(&format!("warning: {warning}")));
         Ok(scenario)
     }

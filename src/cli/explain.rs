@@ -13,7 +13,7 @@ use crate::scenario::{Problem, Problems};
 use crate::study::{self, Account, Focus, Luck, Played, Stage, Trace, Verdict};
 
 fn named_message(plan: &Plan, name: &str) -> Result<Message, Problems> {
-    study::find_message(plan, name).ok_or_else(|| {
+    plan.message_named(name).ok_or_else(|| {
         let ranges: Vec<String> = plan
             .design
             .producers

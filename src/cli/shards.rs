@@ -5,7 +5,8 @@ use std::path::Path;
 use indicatif::ProgressBar;
 
 use super::arguments::{Input, Merge, Study};
-use super::commands::{RUNS_BAR, conclude, save, seeds, work};
+use super::run::conclude;
+use super::work::{RUNS_BAR, in_parallel, save, seeds};
 use super::{Error, print};
 use crate::report::File;
 use crate::scenario::{Problem, Problems, read_text};
@@ -23,7 +24,7 @@ pub fn run(arguments: &Study, shard: Shard) -> Result<Verdict, Error> {
     let bar = ProgressBar::new(
         u64::from(seeds.count) * scenario.points.len() as u64 / u64::from(shard.count),
     );
-    let part = work(arguments, bar, RUNS_BAR, |progress| {
+    let part = in_parallel(arguments, bar, RUNS_BAR, |progress| {
         Part::run(&scenario, seeds, shard, command, progress)
     })?;
     scenario.vouch()?;

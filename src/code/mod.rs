@@ -9,12 +9,14 @@ mod runtime;
 mod script;
 mod wire;
 
-use std::fmt;
+use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
 pub use process::Launch;
 pub use runtime::Runtime;
 pub use script::{Asked, Delivery, Positions, Question, Replies, Reply, Script};
+
+use crate::design::Handler;
 
 /// What a handler is, whatever it is written in.
 pub trait Logic: Send + Sync {
@@ -33,6 +35,17 @@ pub struct Code {
 }
 
 impl Code {
+    /// As a [`Handler`] keeps it.
+    pub fn attached(self) -> Arc<dyn Any + Send + Sync> {
+        Arc::new(self)
+    }
+
+    /// `None` for a handler that is a list of steps.
+    #[inline]
+    pub fn of(handler: &Handler) -> Option<&Self> {
+        handler.code.as_ref()?.downcast_ref()
+    }
+
     pub fn timed(self, is_timed: bool) -> Self {
         Self { is_timed, ..self }
     }
@@ -71,10 +84,4 @@ pub fn not_deterministic(symptom: &str) -> String {
         "is not deterministic: given the same messages and replies, {symptom}. It must not read a clock, \
          draw random numbers or remember anything between calls: keep state in a sink"
     )
-}
-
-impl fmt::Debug for Code {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Code").field("is_timed", &self.is_timed).finish_non_exhaustive()
-    }
 }

@@ -1,5 +1,8 @@
+use std::any::Any;
+use std::sync::Arc;
+
 use super::{Backoff, Filter};
-use crate::code::Code;
+
 use crate::kernel::{Chance, Delay, Label, PartId, Purpose, Time};
 
 #[derive(Clone, Debug, Default)]
@@ -9,7 +12,8 @@ pub struct Handler {
     /// Beyond this many earlier runs of a message, no condition can tell the difference.
     pub runs_that_matter: u32,
     /// If set, the code picks among `steps`, which are then no sequence but all that it may do.
-    pub code: Option<Code>,
+    /// Code is asked about a design, so its type stands above this module: see `Code::of`.
+    pub code: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 #[derive(Clone, Debug)]

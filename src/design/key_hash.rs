@@ -1,7 +1,14 @@
 //! Which partition a key goes to. The service uses Bob Jenkins' lookup3 (`hashlittle2`, seeds 0),
 //! folded to 16 bits.
 
-use super::KeyHash;
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum KeyHash {
+    /// As the service does.
+    Lookup3,
+    /// Over code points, and with a remainder that is never negative.
+    Lookup3OfCodePoints,
+    Murmur2,
+}
 
 /// Each round names the three words by position, and a rotation.
 const MIX: [(usize, usize, usize, u32); 6] =

@@ -1,6 +1,7 @@
 //! Gives the parts of a design their nodes, feeds and meters.
 
-use super::routes::Routes;
+use super::owed::always_owed;
+use super::plan::Routes;
 use super::{Design, Feed, FeedId, Intake, Plan, Role, Source, Target};
 use crate::kernel::{Meter, NodeId, PartId};
 
@@ -14,6 +15,7 @@ impl Plan {
             meters: Vec::new(),
             part_names: Vec::new(),
             routes: Routes::default(),
+            always_owed: Vec::new(),
             parts: Vec::new(),
             service_feeds: Vec::new(),
             sink_targets: Vec::new(),
@@ -43,6 +45,8 @@ impl Plan {
         plan.first_messages =
             counts.scan(0, |next, count| Some(std::mem::replace(next, *next + count))).collect();
         plan.routes = Routes::new(&plan);
+        let producers = 0..plan.design.producers.len();
+        plan.always_owed = producers.map(|producer| always_owed(&plan, producer)).collect();
         plan
     }
 

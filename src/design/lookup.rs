@@ -101,6 +101,21 @@ impl Plan {
         format!("{}/{}", self.producer_of(message).name, self.number_of(message))
     }
 
+    /// A message by its name, such as `api/17`.
+    pub fn message_named(&self, name: &str) -> Option<Message> {
+        let (producer, number) = name.trim().split_once('/')?;
+        let (position, number) = (
+            self.design.producers.iter().position(|spec| spec.name == producer)?,
+            number.parse::<u32>().ok()?,
+        );
+        let spec = &self.design.producers[position];
+        let index = match &spec.numbers {
+            Some(numbers) => numbers.binary_search(&number).ok()? as u32,
+            None => number.checked_sub(1).filter(|&index| index < spec.messages)?,
+        };
+        Some(Message(self.first_message(position).0 + index))
+    }
+
     pub fn node_name(&self, node: NodeId) -> String {
         let design = &self.design;
         match self.roles.get(node.index()) {

@@ -15,6 +15,7 @@ mod plan;
 mod producer;
 mod retry;
 mod routes;
+mod sdk;
 mod service;
 mod sink;
 mod tariff;
@@ -28,10 +29,12 @@ pub use expectation::{Comparison, Expectation, Test};
 pub use fault::{Facility, Fault, FaultKind, Peer, Processes, When, Which};
 pub use filter::{Expression, Filter, Literal, Wildcard};
 pub use handler::{Action, Conditions, Handler, Step};
+pub use key_hash::KeyHash;
 pub use metric::{Metric, Unit};
 pub use plan::{Feed, FeedId, Message, Place, Plan, Role, Target};
 pub use producer::{Arrivals, Batching, Bodies, Producer};
-pub use retry::{Backoff, Client, KeyHash, Sdk};
+pub use retry::Backoff;
+pub use sdk::{Client, Sdk};
 pub use service::{
     Bus, GridRules, Health, Hub, Leasing, Pushing, Quota, Rule, Service, ServiceKind, StatusRules,
     Subscription, Way,

@@ -80,7 +80,7 @@ impl Plan {
         visit: impl Fn(&mut L, usize, bool),
     ) {
         let (producer, _) = self.origin(message);
-        if let Some(sinks) = &self.routes.always_owed[producer] {
+        if let Some(sinks) = &self.always_owed[producer] {
             return sinks.iter().for_each(|&sink| visit(lots, sink, true));
         }
         let [unfiltered, owed] = [false, true].map(|filters| {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::routes::Routes;
+use fixedbitset::FixedBitSet;
 use smallvec::SmallVec;
 
 use super::{Action, Design, Facility, Sdk, Subscription, Way};
@@ -59,6 +59,17 @@ pub enum Role {
     Replica(usize, u32),
 }
 
+/// What `routes` has worked out about the wiring.
+#[derive(Debug, Default)]
+pub(super) struct Routes {
+    /// By stop: the stops that a copy there could get to, itself included.
+    pub(super) reach: Vec<FixedBitSet>,
+    /// By stop: how far downstream it is.
+    pub(super) depth: Vec<u32>,
+    pub(super) converges: Vec<bool>,
+    pub(super) ids_matter: bool,
+}
+
 #[derive(Debug)]
 pub struct Plan {
     pub design: Design,
@@ -67,7 +78,9 @@ pub struct Plan {
     pub targets: Vec<Target>,
     pub meters: Vec<Meter>,
     pub part_names: Vec<String>,
-    pub routes: Routes,
+    pub(super) routes: Routes,
+    /// By producer: the sinks that are owed each of its messages, unless conditions decide.
+    pub(super) always_owed: Vec<Option<Vec<usize>>>,
     pub(super) parts: Vec<PartId>,
     pub(super) service_feeds: Vec<Range<u16>>,
     pub(super) sink_targets: Vec<Range<usize>>,

@@ -83,6 +83,10 @@ impl Producer {
         }
     }
 
+    pub fn is_buffered(&self) -> bool {
+        self.batching.is_some_and(|batching| batching.is_buffered)
+    }
+
     pub fn sends_keys(&self) -> bool {
         self.send_key && self.keys.is_some()
     }

@@ -1,4 +1,4 @@
-use crate::kernel::{Delay, Time};
+use crate::kernel::Delay;
 
 /// When to try again.
 #[derive(Clone, Debug, Default)]
@@ -26,42 +26,4 @@ impl Backoff {
         }
         Some(wait)
     }
-}
-
-/// How an SDK talks to one kind of service.
-#[derive(Clone, Debug)]
-pub struct Client {
-    pub timeout: Delay,
-    /// A long poll has used up some of its time when its answer is lost.
-    pub poll_timeout: Delay,
-    pub retry: Backoff,
-    pub retry_when_busy: Backoff,
-    /// After ServerBusy, each request begun within this time first sleeps for as long.
-    pub busy_pause: Option<Time>,
-    /// Whether it gives each message object an id, which its own retries keep.
-    pub fills_in_id: bool,
-}
-
-#[derive(Clone, Debug)]
-pub struct Sdk {
-    pub service_bus: Client,
-    pub event_hubs: Client,
-    pub event_grid: Client,
-    pub storage: Client,
-    /// For sinks and `call` steps.
-    pub http_timeout: Delay,
-    /// How it picks a key's partition, when it does not leave that to the hub.
-    pub key_hash: KeyHash,
-    /// It always picks the partition, and the hub recognises its resends.
-    pub speaks_kafka: bool,
-    pub has_transactions: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum KeyHash {
-    /// As the service does.
-    Lookup3,
-    /// Over code points, and with a remainder that is never negative.
-    Lookup3OfCodePoints,
-    Murmur2,
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use fixedbitset::FixedBitSet;
 
-use super::owed::always_owed;
+use super::plan::Routes;
 use super::{Action, FeedId, Place, Plan, Role, Step};
 
 /// A point of the wiring. All replicas of a consumer are one.
@@ -14,18 +14,6 @@ pub(super) enum Stop {
     Feed(FeedId),
     Consumer(usize),
     Sink(usize),
-}
-
-#[derive(Debug, Default)]
-pub struct Routes {
-    /// By stop: the stops that a copy there could get to, itself included.
-    reach: Vec<FixedBitSet>,
-    /// By stop: how far downstream it is.
-    depth: Vec<u32>,
-    /// By producer: the sinks that are owed each of its messages, unless conditions decide.
-    pub(super) always_owed: Vec<Option<Vec<usize>>>,
-    converges: Vec<bool>,
-    ids_matter: bool,
 }
 
 impl Stop {
@@ -147,13 +135,11 @@ impl Routes {
             design.producers.iter().map(|producer| Stop::Service(producer.to).index(plan));
         distances(&next, entrances).into_iter().for_each(|(stop, distance)| depth[stop] = distance);
 
-        let always_owed =
-            (0..design.producers.len()).map(|producer| always_owed(plan, producer)).collect();
         let deduplicates = design
             .services
             .iter()
             .any(|service| service.bus().is_some_and(|bus| bus.duplicate_window.is_some()));
-        Self { always_owed, reach, depth, converges, ids_matter: deduplicates || design.has_code() }
+        Self { reach, depth, converges, ids_matter: deduplicates || design.has_code() }
     }
 }
 

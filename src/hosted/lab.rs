@@ -142,7 +142,7 @@ fn nodes_of(plan: &Plan, name: &str) -> Result<Vec<NodeId>, Problem> {
     };
     let (nodes, obstacle) = match position.checked_sub(design.producers.len()) {
         None => {
-            let is_buffered = design.producers[position].batching.is_some_and(|b| b.is_buffered);
+            let is_buffered = design.producers[position].is_buffered();
             (vec![plan.producer_node(position)], is_buffered.then_some("a buffered producer"))
         }
         Some(consumer) => {

@@ -6,6 +6,7 @@
 mod channel;
 mod clients;
 mod custody;
+mod error;
 mod guest;
 mod lab;
 mod link;
@@ -14,10 +15,12 @@ mod outcome;
 mod requests;
 
 pub use clients::{
-    Checkpoint, CheckpointStore, Context, Error, Event, Message, Ownership, PartitionReader,
-    ReceivedMessage, Receiver, Sender, Sink, StartPosition, Webhook, WebhookRequest,
+    Checkpoint, CheckpointStore, Context, Event, Ownership, PartitionReader, ReceivedMessage,
+    Receiver, Sender, Sink, StartPosition, Webhook, WebhookRequest,
 };
+pub use error::Error;
 pub use lab::{Lab, LabError};
+pub use link::Message;
 pub use outcome::Outcome;
 
 pub use crate::design::Metric;

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::design::{Expectation, Message, Metric, Test};
-use crate::kernel::{NodeId, Time};
-use crate::ledger::{Books, Entry, Metrics};
-use crate::protocol::{Cause, Fact, Holding};
+use crate::design::{Expectation, Metric, Test};
+use crate::kernel::NodeId;
+use crate::ledger::{Books, Metrics};
+use crate::protocol::{Cause, Holding};
 use crate::report::story::Story;
 use crate::report::{claim, numbers};
-use crate::study::{self, Account, Focus, Line, Played, Stage};
+use crate::study::{self, Account, Culprit, Focus, Line, Played, Stage, Survey};
 
 /// How often a service returned each error.
 pub type Exits = BTreeMap<(NodeId, String), usize>;
@@ -93,7 +93,11 @@ impl Outcome {
     /// It names no settings, since most of a consumer's are up to the service.
     fn story(&self, &Expectation { metric, sink, .. }: &Expectation) -> Vec<String> {
         let plan = &self.stage.world.plan;
-        let Some((messages, cause)) = self.culprit(metric, sink) else { return Vec::new() };
+        let (survey, ()) =
+            Survey::over(plan, sink, |take| self.lines.iter().copied().for_each(take));
+        let Some(Culprit { messages, cause, .. }) = survey.first_culprit(metric).cloned() else {
+            return Vec::new();
+        };
         let account = Account::about(plan, Focus::Metric(metric, sink), messages, |take, held| {
             self.lines.iter().copied().for_each(take);
             self.held.iter().copied().for_each(held);
@@ -102,46 +106,5 @@ impl Outcome {
         let story = Story::new(plan, &account);
         let cause = cause.map(|cause| format!("Cause: {}: {}.", cause.name(), cause.meaning()));
         story.sentences().map(|sentence| format!("  {sentence}")).chain(cause).collect()
-    }
-
-    /// The first message that the metric counts, or else the slowest.
-    fn culprit(
-        &self,
-        metric: Metric,
-        sink: Option<usize>,
-    ) -> Option<(Vec<Message>, Option<Cause>)> {
-        let plan = &self.stage.world.plan;
-        let is_watched = |target: usize| sink.is_none_or(|sink| plan.targets[target].sink == sink);
-        let (mut published, mut leaders, mut slowest) = (BTreeMap::new(), BTreeMap::new(), None);
-        for &Line { time, entry, .. } in &self.lines {
-            match entry {
-                Entry::Fact(Fact::Published(message)) => _ = published.insert(message, time),
-                Entry::Fact(Fact::DeadLettered { message, cause, .. })
-                    if metric == Metric::DeadLetters =>
-                {
-                    return Some((vec![message], Some(cause)));
-                }
-                Entry::Fate { message, target, fate, cause }
-                    if is_watched(target)
-                        && [fate.metric(), Metric::Processed].contains(&metric) =>
-                {
-                    return Some((vec![message], cause));
-                }
-                Entry::Effect { message, target, duplicate, reordered } if is_watched(target) => {
-                    let stream = (target, plan.origin(message).0, plan.key_of(message));
-                    let leader = leaders.entry(stream).or_insert(message);
-                    *leader = message.max(*leader);
-                    if metric == Metric::Reordered && reordered {
-                        return Some((vec![message, *leader], None));
-                    } else if metric == Metric::Duplicates && duplicate.is_some() {
-                        return Some((vec![message], duplicate));
-                    }
-                    let latency: Option<Time> = published.get(&message).map(|&at| time - at);
-                    slowest = slowest.max(duplicate.is_none().then_some((latency, message)));
-                }
-                _ => {}
-            }
-        }
-        slowest.map(|(_, message)| (vec![message], None))
     }
 }

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use super::Sink;
 use crate::code::{Asked, Delivery, Logic, Positions, Question, Reply, Script, not_deterministic};
 use crate::design::Plan;
 use crate::kernel::Time;
@@ -117,12 +116,6 @@ impl<'a> Call<'a> {
     #[inline]
     pub fn work_between(&self, least: Duration, most: Duration) -> Result<(), Failure> {
         self.take(self.question.work(time(least), time(most)), false).map(drop)
-    }
-
-    /// A sink that the scenario lists under the handler's `writes` or `uses`.
-    #[inline]
-    pub fn sink<'s>(&'s self, name: &'s str) -> Sink<'s, 'a> {
-        Sink { call: self, name, effect_of: Positions::new() }
     }
 
     /// Publishes the message on, as it is, to a service under the handler's `sends` or `uses`.

@@ -72,6 +72,14 @@ impl Operation {
     }
 }
 
+impl<'a> Call<'a> {
+    /// A sink that the scenario lists under the handler's `writes` or `uses`.
+    #[inline]
+    pub fn sink<'s>(&'s self, name: &'s str) -> Sink<'s, 'a> {
+        Sink { call: self, name, effect_of: Positions::new() }
+    }
+}
+
 impl Sink<'_, '_> {
     /// Makes its writes count as effects of this message, and of any named before.
     #[inline]

@@ -33,21 +33,6 @@ pub struct Account {
     pub played: Played,
 }
 
-/// A message by its name, such as `api/17`.
-pub fn find_message(plan: &Plan, name: &str) -> Option<Message> {
-    let (producer, number) = name.trim().split_once('/')?;
-    let (position, number) = (
-        plan.design.producers.iter().position(|spec| spec.name == producer)?,
-        number.parse::<u32>().ok()?,
-    );
-    let spec = &plan.design.producers[position];
-    let index = match &spec.numbers {
-        Some(numbers) => numbers.binary_search(&number).ok()? as u32,
-        None => number.checked_sub(1).filter(|&index| index < spec.messages)?,
-    };
-    Some(Message(plan.first_message(position).0 + index))
-}
-
 fn chosen(stage: &Stage, luck: &Luck, focus: Focus) -> Vec<Message> {
     let count = stage.point.design.messages();
     let mut messages = match focus {
@@ -55,9 +40,9 @@ fn chosen(stage: &Stage, luck: &Luck, focus: Focus) -> Vec<Message> {
         _ if count <= FEW => (0..count as u32).map(Message).collect(),
         Focus::Metric(metric, sink) => {
             let (survey, _) = Survey::of(stage, luck, sink);
-            let culprit =
-                survey.culprits_of(metric).chain(survey.culprits_of(Metric::LatencyMax)).next();
-            culprit.map_or(vec![Message(0)], |culprit| culprit.messages.clone())
+            survey
+                .first_culprit(metric)
+                .map_or(vec![Message(0)], |culprit| culprit.messages.clone())
         }
         Focus::Anomalies => {
             let (mut culprits, mut told) = (Survey::of(stage, luck, None).0.culprits, Vec::new());

@@ -9,7 +9,7 @@ mod simulate;
 mod statistic;
 mod trace;
 
-pub use account::{Account, Focus, find_message};
+pub use account::{Account, Focus};
 pub use breaches::{Breach, breaches};
 pub use check::{
     CheckedPoint, Checks, Decision, GUARANTEES, Graph, Guarantee, Miniature, Vertex, check,

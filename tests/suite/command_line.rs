@@ -151,3 +151,12 @@ fn a_scenario_of_format_1_still_means_the_same() {
     // Without renewal each of 5 messages outlasts its lock on all 3 deliveries.
     assert_eq!(duplicates, [5.0 * (3.0 - 1.0), 0.0, 0.0, 0.0]);
 }
+
+/// A table with a row for each message would take 16 GB.
+#[cfg(unix)]
+#[test]
+fn explain_refuses_a_run_that_is_too_large_before_it_takes_the_memory() {
+    let line = "ulimit -v 4000000; brokerlab explain s.toml --set producer.api.messages=1000000000";
+    let (code, printed) = crate::support::shell(&Desk::with(QUEUE), line);
+    assert!(code == 3 && printed.contains("memory_limit"), "{printed}");
+}

@@ -60,7 +60,7 @@ pub fn handler(name: &str, consumer: &Table, site: &Site) -> Option<Handler> {
         "does not apply to a handler that is code",
         "catch the failure in the code",
     );
-    Some(Handler { code, ..Handler::new(steps.collect(), Vec::new()) })
+    Some(Handler { code: code.map(Code::attached), ..Handler::new(steps.collect(), Vec::new()) })
 }
 
 /// A Rust function stands in for the program, so that one scenario serves both.

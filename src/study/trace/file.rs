@@ -127,9 +127,10 @@ impl NamedDraw {
                     + own_purposes(plan, part).iter().position(|name| *name == self.what)? as u16,
             ))
         };
-        let subject = self.message.as_ref().map_or(Some(None), |name| {
-            crate::study::find_message(plan, name).map(|message| Some(message.0))
-        })?;
+        let subject = self
+            .message
+            .as_ref()
+            .map_or(Some(None), |name| plan.message_named(name).map(|message| Some(message.0)))?;
         Some(Draw {
             label: Label { part, purpose: common.or_else(own)?, subject },
             occurrence: self.nth.get() - 1,

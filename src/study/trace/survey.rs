@@ -43,12 +43,32 @@ pub struct Culprit {
 impl Survey {
     /// With a sink, only what goes wrong there counts.
     pub fn of(stage: &Stage, luck: &Luck, sink: Option<usize>) -> (Self, Played) {
-        let plan = &stage.world.plan;
-        let mut survey =
-            Self { published: vec![None; plan.design.messages() as usize], ..Self::default() };
-        let played = stage.play(luck, &mut |line| survey.take(plan, sink, line), &mut |_| {});
+        Self::over(&stage.world.plan, sink, |take| stage.play(luck, take, &mut |_| {}))
+    }
+
+    /// `play` hands over each line of the run.
+    pub fn over<T>(
+        plan: &Plan,
+        sink: Option<usize>,
+        play: impl FnOnce(&mut dyn FnMut(Line)) -> T,
+    ) -> (Self, T) {
+        let mut survey = Self::default();
+        let played = play(&mut |line| survey.take(plan, sink, line));
         survey.culprits.extend(survey.slowest.take().map(|(_, culprit)| culprit));
         (survey, played)
+    }
+
+    /// The first message that the metric counts, or for `Processed` lacks. Or else the slowest.
+    pub fn first_culprit(&self, metric: Metric) -> Option<&Culprit> {
+        let is_unprocessed = |culprit: &&Culprit| {
+            matches!(
+                culprit.metric,
+                Metric::Lost | Metric::Pending | Metric::DeadLettered | Metric::Rejected
+            )
+        };
+        let missing =
+            self.culprits.iter().filter(is_unprocessed).filter(|_| metric == Metric::Processed);
+        self.culprits_of(metric).chain(missing).chain(self.culprits_of(Metric::LatencyMax)).next()
     }
 
     pub fn culprits_of(&self, metric: Metric) -> impl Iterator<Item = &Culprit> + Clone {
@@ -65,7 +85,12 @@ impl Survey {
         let culprit =
             |metric, cause, message| Culprit { metric, cause, messages: vec![message], at };
         match entry {
-            Entry::Fact(Fact::Published(message)) => self.published[message.0 as usize] = Some(at),
+            Entry::Fact(Fact::Published(message)) => {
+                // Not sized in advance, since the run may yet be refused as too large.
+                let position = message.0 as usize;
+                self.published.resize(self.published.len().max(position + 1), None);
+                self.published[position] = Some(at);
+            }
             Entry::Fact(Fact::DeadLettered { message, cause, .. }) => {
                 self.note(culprit(Metric::DeadLetters, Some(cause), message))
             }
@@ -84,7 +109,8 @@ impl Survey {
                 self.note(culprit(fate.metric(), cause, message))
             }
             Entry::Effect { message, target, duplicate, reordered } if is_watched(target) => {
-                let latency = at - self.published[message.0 as usize].unwrap_or_default();
+                let published = self.published.get(message.0 as usize).copied().flatten();
+                let latency = at - published.unwrap_or_default();
                 if duplicate.is_some() {
                     self.note(culprit(Metric::Duplicates, duplicate, message));
                 } else if self.slowest.as_ref().is_none_or(|(longest, _)| latency > *longest) {

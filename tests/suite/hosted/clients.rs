@@ -250,3 +250,25 @@ fn a_second_reader_of_a_partition_disconnects_the_first() {
     assert_eq!(outcome.causes(Metric::Duplicates), [Cause::PartitionMoved]);
     assert!(outcome.failure().unwrap().contains("another reader has taken the partition"));
 }
+
+#[test]
+fn a_service_lists_partitions_reads_them_in_order_and_gives_them_up() {
+    let main = async |context: Context| {
+        let (store, db) = (context.checkpoint_store()?, context.sink("db")?);
+        let ids = context.partition_ids().await?;
+        assert_eq!(store.claim_ownership(&ids).await?, [0]);
+        assert_eq!(store.list_ownership().await?, [Ownership::Mine]);
+        store.release_ownership(&ids).await?;
+        assert_eq!(store.list_ownership().await?, [Ownership::Free]);
+        let mut reader = context.partition_reader(0, StartPosition::Earliest)?;
+        for sequence in 0.. {
+            let event = reader.receive_events(1).await?.remove(0);
+            assert_eq!((event.partition_id(), event.sequence_number()), (0, sequence));
+            db.write(&event).await?;
+        }
+        Ok::<_, Error>(())
+    };
+    let lab =
+        Lab::parse(QUEUE.replace("service_bus", "event_hub")).set("event_hub.orders.partitions=1");
+    assert_eq!(counts(&run_seed(&lab.host("writer", main), 1), [Metric::Processed]), [10]);
+}

@@ -1,10 +1,14 @@
 //! How a service's clients reach the task that drives the world.
 
+mod message;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, AtomicU32, Ordering};
 
+pub use message::Message;
+
+use super::Error;
 use super::channel::Channel;
-use super::{Error, Message};
 use crate::design::{Action, Consumer, FeedId, Plan, Role};
 use crate::kernel::NodeId;
 use crate::protocol::{Answer, Body, Call};

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use crate::cli::{Error, print};
+use super::{Error, print};
 use crate::scenario::{Problem, Problems};
 
 /// A path under `experiments/`, and the text.
@@ -65,7 +65,7 @@ pub fn write(name: Option<&str>) -> Result<(), Error> {
     }
     for (name, text) in files {
         create(Path::new(name), text)
-            .map_err(|source| Error::Folder { folder: name.into(), source })?;
+            .map_err(|source| Error::Unwritable { path: name.into(), source })?;
     }
     Ok(print(&format!("Wrote {scenario}. Next: brokerlab run {scenario}\n"))?)
 }
