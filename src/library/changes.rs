@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use toml::Table;
+use toml::{Table, Value};
 
 use super::call::time;
 use crate::scenario::edit;
@@ -45,11 +45,35 @@ pub enum FaultKind {
     Outage,
 }
 
+/// A variant's values replace the file's, so a change must be made in both.
+fn variants(document: &mut Table) -> impl Iterator<Item = &mut Table> {
+    let all = document.get_mut("variant").and_then(Value::as_table_mut);
+    all.into_iter().flatten().filter_map(|(_, variant)| variant.as_table_mut())
+}
+
+fn has_own_faults(variant: &Table) -> bool {
+    let removed = variant.get("remove").map_or(&[][..], |paths| {
+        paths.as_array().map_or(std::slice::from_ref(paths), Vec::as_slice)
+    });
+    variant.contains_key("fault") || removed.contains(&"fault".into())
+}
+
 impl Workload {
     pub(super) fn apply(&self, document: &mut Table) {
         let mut times: Vec<_> = self.times.iter().copied().map(time).collect();
         times.sort_unstable();
-        edit::schedule(edit::table(document, &["producer", &self.producer]), times);
+        let has_producer = |layer: &Table| {
+            layer.get("producer").is_some_and(|all| all.get(&self.producer).is_some())
+        };
+        let schedule = |layer: &mut Table| {
+            edit::schedule(edit::table(layer, &["producer", &self.producer]), times.clone())
+        };
+        let in_variants =
+            variants(document).filter(|variant| has_producer(variant)).map(schedule).count();
+        // If nobody has it, the reader will say what it lacks.
+        if has_producer(document) || in_variants == 0 {
+            schedule(document);
+        }
     }
 }
 
@@ -62,11 +86,13 @@ impl Fault {
             FaultKind::Isolate => "isolate",
             FaultKind::Outage => "outage",
         };
-        let fault = [
+        let fault = edit::inline([
             (verb, self.target.as_str().into()),
             ("at", time(self.at).into()),
             ("for", time(self.lasts).into()),
-        ];
-        edit::list(document, "fault").push(edit::inline(fault).into());
+        ]);
+        let add = |layer: &mut Table| edit::list(layer, "fault").push(fault.clone().into());
+        variants(document).filter(|variant| has_own_faults(variant)).for_each(add);
+        add(document);
     }
 }

@@ -161,13 +161,15 @@ impl Checks {
         let guarantees = || checks.points.iter().flat_map(|point| &point.guarantees);
         let by_sink =
             checks.points.iter().flat_map(|point| &point.by_sink).map(|(_, guarantee)| guarantee);
-        let folder =
-            folder(guarantees().chain(by_sink).filter_map(|guarantee| match &guarantee.decision {
+        let traces =
+            guarantees().chain(by_sink).filter_map(|guarantee| match &guarantee.decision {
                 Decision::Violated { trace, .. } => Some(trace),
                 _ => None,
-            }));
+            });
+        let traces: Vec<&Trace> = traces.collect();
+        let folder = folder(traces.iter().copied());
         let name = folder.to_string_lossy();
-        if guarantees().any(|guarantee| matches!(guarantee.decision, Decision::Violated { .. })) {
+        if !traces.is_empty() {
             save(&folder, "check", &report::checks::check_files(checks, &name))?;
         }
         let answer = |guarantee: &study::Guarantee| match guarantee.decision {

@@ -411,3 +411,47 @@ proptest! {
         prop_assert_eq!(runs.mean(Metric::Owed), Some(messages));
     }
 }
+
+#[test]
+fn a_workload_and_faults_reach_a_variant_that_has_its_own() {
+    let variants = r#"
+        [variant.plain]
+        [variant.own]
+        fault = [{ crash = "writer", at = "1h", for = "1s" }]
+        producer.api.messages = 50
+        [variant.without]
+        remove = "fault"
+    "#;
+    let text = format!(
+        "{}{variants}[[fault]]\npause = 'writer'\nat = '1h'\nfor = '1s'",
+        crate::support::QUEUE
+    );
+    let workload = brokerlab::Workload { producer: "api".into(), times: vec![SECOND] };
+    let fault =
+        Fault { kind: FaultKind::Crash, target: "writer".into(), at: SECOND / 2, lasts: MINUTE };
+    let runs = Scenario::parse(text).workload(workload).faults([fault]).seeds(1).run().unwrap();
+    assert_eq!(runs.values(Metric::Published).collect::<Vec<_>>(), [1.0; 3]);
+    assert!(runs.values(Metric::DrainTime).all(|seconds| seconds > 60.5), "{runs}");
+}
+
+#[test]
+fn a_send_with_a_new_id_gets_past_duplicate_detection() {
+    let scenario = Scenario::parse(
+        r#"
+        seeds = 1
+        producer.api = { to = "orders", messages = 3, stable_id = true }
+        service_bus = { orders = {}, next = { duplicate_detection = "10m" } }
+        consumer.relay = { from = "orders", handler = { sends = ["next"] } }
+        consumer.writer = { from = "next", handler = [{ write = "db" }] }
+        sink.db = {}
+    "#,
+    );
+    for (is_new, duplicates) in [(false, 0.0), (true, 3.0)] {
+        let send_twice = move |call: &Call| {
+            let send = if is_new { Call::send_with_new_id } else { Call::send };
+            call.messages().try_for_each(|order| (0..2).try_for_each(|_| send(call, "next", order)))
+        };
+        let runs = scenario.clone().handler("relay", send_twice).run().unwrap();
+        assert_eq!(runs.max(Metric::Duplicates), Some(duplicates));
+    }
+}
