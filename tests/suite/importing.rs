@@ -304,3 +304,27 @@ proptest! {
         }
     }
 }
+
+/// 800 turns are ARM's limit. The three lists are how Bicep writes loops over an array, over an
+/// optional one and over a range.
+#[test]
+fn a_loop_over_a_long_list_is_not_too_much_work() {
+    let queues: Vec<Json> = (0..800)
+        .map(|number| json!({ "name": format!("n/q{number}"), "tries": 1 + number % 9 }))
+        .collect();
+    let template = json!({
+        "parameters": { "queues": { "type": "array", "defaultValue": queues } },
+        "resources": [{
+            "type": "Microsoft.ServiceBus/namespaces/queues",
+            "copy": { "name": "queues", "count": "[length(parameters('queues'))]" },
+            "name": "[parameters('queues')[copyIndex()].name]",
+            "condition": "[not(empty(coalesce(parameters('queues'), createArray())[copyIndex()].name))]",
+            "properties": { "maxDeliveryCount": "[parameters('queues')[range(0, 800)[copyIndex()]].tries]" },
+        }],
+    });
+    let scenario: toml::Table = try_import(&[&template.to_string()]).unwrap().parse().unwrap();
+    for number in 0..800 {
+        let tries = &scenario["service_bus"][&format!("q{number}")]["max_delivery_count"];
+        assert_eq!(tries.as_integer(), Some(1 + number % 9));
+    }
+}

@@ -9,7 +9,12 @@ pub enum Expression {
     /// The function's name is as written.
     Call(String, Vec<Expression>),
     /// A value, and the properties and indexes that follow it.
-    Member(Box<Expression>, Vec<Expression>),
+    Member {
+        owner: Box<Expression>,
+        /// The owner as it is written, if it has the same value wherever it stands in a template.
+        constant: Option<String>,
+        members: Vec<Expression>,
+    },
 }
 
 pub fn parse(text: &str) -> Option<Expression> {
@@ -48,6 +53,7 @@ impl<'a> Parser<'a> {
         } else if self.0.starts_with('\'') {
             return Some(Expression::Literal(self.quoted()?.into()));
         }
+        let start = self.0;
         let word = self.word("_.-");
         if !self.take('(') {
             let literal =
@@ -59,6 +65,7 @@ impl<'a> Parser<'a> {
             (arguments.is_empty() || self.take(',')).then_some(())?;
             arguments.push(self.expression(depth + 1)?);
         }
+        let written = &start[..start.len() - self.0.len()];
         let (call, mut members) = (Expression::Call(word.into(), arguments), Vec::new());
         loop {
             if self.take('.') {
@@ -70,7 +77,13 @@ impl<'a> Parser<'a> {
                 return Some(if members.is_empty() {
                     call
                 } else {
-                    Expression::Member(call.into(), members)
+                    let lower = written.to_lowercase();
+                    let varies = lower.contains("copyindex") || lower.contains("reference");
+                    Expression::Member {
+                        owner: call.into(),
+                        constant: (!varies).then(|| written.into()),
+                        members,
+                    }
                 });
             }
         }

@@ -1,7 +1,9 @@
 //! Evaluates a template's values, with its parameters, variables, loops and modules.
 
+use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use serde_json::{Map, json};
 
@@ -70,12 +72,14 @@ pub struct Scope<'a> {
     given: Json,
     /// By function and argument.
     known: RefCell<BTreeMap<(&'static str, String), Json>>,
+    /// By how they are written: the constant values whose members have been asked for.
+    owners: RefCell<BTreeMap<String, Rc<Json>>>,
     pub budget: &'a Budget,
 }
 
 impl<'a> Scope<'a> {
     pub fn new(template: &'a Json, given: Json, budget: &'a Budget) -> Self {
-        Self { template, given, known: RefCell::default(), budget }
+        Self { template, given, known: RefCell::default(), owners: RefCell::default(), budget }
     }
 
     /// The scope of a nested deployment, unless it shares this one.
@@ -140,20 +144,40 @@ impl<'a> Scope<'a> {
     fn value(&self, expression: &Expression, loops: &Loops) -> Json {
         self.budget.within(|| match expression {
             Expression::Literal(value) => value.clone(),
-            Expression::Member(owner, members) => {
-                members.iter().fold(self.value(owner, loops), |owner, member| {
-                    let member = self.value(member, loops);
-                    functions::member(&owner, &member).cloned().unwrap_or_else(|| {
-                        let owner =
-                            owner.as_str().filter(|_| owner.is_unknown()).unwrap_or("unknown");
-                        unknown(&format!("{owner:.100}-{:.100}", member.spoken()))
-                    })
-                })
+            Expression::Member { owner, constant, members } => {
+                self.member(&self.owner(owner, constant.as_deref(), loops), members, loops)
             }
             Expression::Call(name, arguments) => {
                 self.call(&name.to_lowercase(), arguments, loops).unwrap_or_else(|| unknown(name))
             }
         })
+    }
+
+    /// A loop takes one item of a list at each turn, so the list must not be made or copied each time.
+    fn owner(&self, owner: &Expression, constant: Option<&str>, loops: &Loops) -> Rc<Json> {
+        let known = constant.and_then(|written| self.owners.borrow().get(written).cloned());
+        known.unwrap_or_else(|| {
+            let value = Rc::new(self.value(owner, loops));
+            self.owners
+                .borrow_mut()
+                .extend(constant.map(|written| (written.into(), Rc::clone(&value))));
+            value
+        })
+    }
+
+    fn member(&self, owner: &Json, members: &[Expression], loops: &Loops) -> Json {
+        let found = members.iter().fold(Cow::Borrowed(owner), |owner, member| {
+            let member = self.value(member, loops);
+            let inner = match owner {
+                Cow::Borrowed(owner) => functions::member(owner, &member),
+                Cow::Owned(_) => None,
+            };
+            inner.map(Cow::Borrowed).unwrap_or_else(|| {
+                let owner = owner.as_str().filter(|_| owner.is_unknown()).unwrap_or("unknown");
+                Cow::Owned(unknown(&format!("{owner:.100}-{:.100}", member.spoken())))
+            })
+        });
+        found.into_owned()
     }
 
     fn call(&self, name: &str, arguments: &[Expression], loops: &Loops) -> Option<Json> {

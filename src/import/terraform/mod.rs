@@ -135,8 +135,7 @@ fn put(owner: &mut Json, path: &str, value: Json) {
 
 fn path(configuration: &Configuration, instance: &Instance, depth: u32) -> Vec<String> {
     let values = &instance.json["values"];
-    let expressions =
-        configuration.declaration(instance).and_then(|declared| declared.get("expressions"));
+    let expressions = instance.declaration.and_then(|declared| declared.get("expressions"));
     let parents = kind(instance).filter(|_| depth < 4).map_or(&[][..], |(.., parents)| parents);
     let mut names = Vec::new();
     for key in parents {
@@ -166,9 +165,7 @@ fn own_name(instance: &Instance) -> String {
 }
 
 fn attributes(configuration: &Configuration, instance: &Instance) -> Map<String, Json> {
-    let expressions = configuration
-        .declaration(instance)
-        .map_or(&Json::Null, |declared| &declared["expressions"]);
+    let expressions = instance.declaration.map_or(&Json::Null, |declared| &declared["expressions"]);
     let refer = |key: &str, expression: &Json| match configuration.target(instance, expression) {
         Some(target) if key.ends_with("_id") || key.starts_with("forward_") => format!(
             "/providers/Microsoft.Resources/name/{}",

@@ -1,5 +1,7 @@
 //! Finds the resource that an attribute refers to. A plan has no ids yet, only its configuration.
 
+use rustc_hash::FxHashMap;
+
 use crate::import::json::{Json, Lookup};
 
 const MOST_STEPS: u32 = 64;
@@ -8,17 +10,24 @@ pub struct Instance<'a> {
     /// The address of its module, such as `module.bus["a"]`.
     pub module: &'a str,
     pub json: &'a Json,
+    /// Its block in the configuration, which only a plan has.
+    pub declaration: Option<&'a Json>,
 }
 
 pub struct Configuration<'a> {
     pub instances: Vec<Instance<'a>>,
     root: Option<&'a Json>,
+    /// Positions of instances, by their address with and without its index.
+    by_address: FxHashMap<&'a str, Vec<usize>>,
+    /// The first at an address that has this index.
+    by_index: FxHashMap<(&'a str, Option<&'a Json>), usize>,
 }
 
 impl<'a> Configuration<'a> {
     pub fn new(document: &'a Json) -> Self {
-        let mut found =
-            Self { instances: Vec::new(), root: document.at("configuration.root_module") };
+        let root = document.at("configuration.root_module");
+        let (instances, by_address, by_index) = Default::default();
+        let mut found = Self { instances, root, by_address, by_index };
         // A plan keeps what data sources have read in its prior state.
         for (path, only_data) in
             [("planned_values", false), ("values", false), ("prior_state.values", true)]
@@ -34,9 +43,29 @@ impl<'a> Configuration<'a> {
             .items_at("resources")
             .iter()
             .filter(|json| !only_data || json.text_at("mode") == "data");
-        self.instances
-            .extend(resources.map(|json| Instance { module: module.text_at("address"), json }));
+        let address = module.text_at("address");
+        let identity = |json: &'a Json| ["mode", "type", "name"].map(|key| json.get(key));
+        let blocks = self.module(address).map_or(&[][..], |own| own.items_at("resources"));
+        let blocks: FxHashMap<_, _> = blocks.iter().map(|block| (identity(block), block)).collect();
+        for json in resources {
+            self.add(Instance {
+                module: address,
+                json,
+                declaration: blocks.get(&identity(json)).copied(),
+            });
+        }
         module.items_at("child_modules").iter().for_each(|child| self.collect(child, only_data));
+    }
+
+    fn add(&mut self, instance: Instance<'a>) {
+        let (address, position) = (instance.json.text_at("address"), self.instances.len());
+        let own = address.strip_prefix(instance.module).unwrap_or(address);
+        let whole = own.find('[').map(|at| &address[..address.len() - own.len() + at]);
+        for address in whole.into_iter().chain([address]) {
+            self.by_address.entry(address).or_default().push(position);
+            self.by_index.entry((address, instance.json.get("index"))).or_insert(position);
+        }
+        self.instances.push(instance);
     }
 
     fn module(&self, address: &str) -> Option<&'a Json> {
@@ -49,13 +78,6 @@ impl<'a> Configuration<'a> {
     fn call(&self, address: &str) -> Option<&'a Json> {
         let (parent, name) = split_module(address)?;
         self.module(parent)?.get("module_calls")?.get(name)
-    }
-
-    pub fn declaration(&self, instance: &Instance) -> Option<&'a Json> {
-        let is_it = |declared: &&Json| {
-            ["mode", "type", "name"].iter().all(|key| declared.get(key) == instance.json.get(key))
-        };
-        self.module(instance.module)?.items_at("resources").iter().find(is_it)
     }
 
     /// The one resource that an expression of `from` leads to, through variables and outputs.
@@ -88,12 +110,7 @@ impl<'a> Configuration<'a> {
                     steps,
                 )
             } else if reference == "each.value" {
-                self.follow(
-                    from,
-                    module,
-                    self.declaration(from)?.get("for_each_expression")?,
-                    steps,
-                )
+                self.follow(from, module, from.declaration?.get("for_each_expression")?, steps)
             } else {
                 self.instance(&within(reference), from.json.get("index"))
             }
@@ -102,16 +119,11 @@ impl<'a> Configuration<'a> {
 
     /// Of several made by `count` or `for_each`, it takes the one with the same index.
     fn instance(&self, address: &str, index: Option<&Json>) -> Option<&Instance<'a>> {
-        let is_it = |instance: &&Instance| {
-            let rest = instance.json["address"].as_str().and_then(|own| own.strip_prefix(address));
-            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('['))
+        let position = match self.by_address.get(address)?[..] {
+            [only] => only,
+            _ => *self.by_index.get(&(address, index))?,
         };
-        match self.instances.iter().filter(is_it).collect::<Vec<_>>()[..] {
-            [only] => Some(only),
-            ref several => {
-                several.iter().copied().find(|instance| instance.json.get("index") == index)
-            }
-        }
+        Some(&self.instances[position])
     }
 }
 
