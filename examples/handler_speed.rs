@@ -1,10 +1,11 @@
 //! Runs one variant of `benches/handlers/speed.toml`, and prints how many messages it processed.
-//! `benches/handlers/run.sh` times it.
+//! `benches/handlers/run.sh` times it. The variant `madsim` is `steps` with a hosted service.
 
 use std::time::Duration;
 
 use brokerlab::{Call, Error, Failure, Metric, Scenario};
 
+const SCENARIO: &str = "benches/handlers/speed.toml";
 const LEAST: Duration = Duration::from_millis(10);
 const MOST: Duration = Duration::from_millis(50);
 
@@ -25,9 +26,45 @@ fn insert(call: &Call) -> Result<(), Failure> {
     Ok(())
 }
 
+/// The variant with steps, with an async service in their place. A lab runs one seed.
+#[cfg(madsim)]
+fn processed_under_madsim() -> f64 {
+    use brokerlab::hosted::{self, Context, Lab};
+    use madsim::rand::Rng;
+
+    async fn slot(context: Context) -> Result<(), hosted::Error> {
+        let (mut receiver, db) = (context.service_bus_receiver()?, context.sink("db")?);
+        loop {
+            for order in receiver.receive_messages(1).await? {
+                let work = madsim::rand::thread_rng().gen_range(LEAST..MOST);
+                madsim::time::sleep(work).await;
+                db.write(&order).await?;
+                receiver.complete_message(&order).await?;
+            }
+        }
+    }
+
+    let lab = Lab::load(SCENARIO).variant("steps").host("writer", async |context: Context| {
+        // As many at once as the scenario's `concurrency`.
+        for _ in 1..4 {
+            madsim::task::spawn(slot(context.clone()));
+        }
+        slot(context).await
+    });
+    let outcome =
+        madsim::runtime::Runtime::new().block_on(lab.run()).expect("the scenario fits the service");
+    outcome.assert_expectations();
+    outcome.metric(Metric::Processed).unwrap_or_default()
+}
+
 fn main() -> Result<(), Error> {
     let variant = std::env::args().nth(1).unwrap_or_else(|| "rust-write".into());
-    let scenario = Scenario::load("benches/handlers/speed.toml").variant(&variant);
+    #[cfg(madsim)]
+    if variant == "madsim" {
+        println!("{}", processed_under_madsim());
+        return Ok(());
+    }
+    let scenario = Scenario::load(SCENARIO).variant(&variant);
     let runs = match variant.as_str() {
         "rust-write" => scenario.handler("writer", write),
         "rust-insert" => scenario.handler("writer", insert),
