@@ -17,7 +17,8 @@ install_and_run() {
     cd "$scratch/empty"
     cargo install --quiet --locked --debug --root "$scratch/installed" \
         --git "file://$checkout" --rev "$(git -C "$checkout" rev-parse HEAD)" brokerlab
-    "$scratch/installed/bin/brokerlab" run "$checkout/experiments/lock-renewal.toml" --seeds 2 --out reports
+    "$scratch/installed/bin/brokerlab" init lock-renewal
+    "$scratch/installed/bin/brokerlab" run lock-renewal.toml --seeds 2
     test -n "$(find reports -name report.html)"
 }
 
@@ -52,21 +53,8 @@ passes_some_test() {
     grep -q 'test result: ok. [1-9]' log
 }
 
-# The page asks in words for these dependencies, and for a scenario of the reader's own.
 follow_library() {
     crate_of library
-    cat >>Cargo.toml <<'TOML'
-[dev-dependencies]
-brokerlab = { path = "../brokerlab", features = ["proptest"] }
-proptest = "1"
-TOML
-    cat >tests/orders.toml <<'TOML'
-producer.api = { to = "orders", messages = 10 }
-service_bus.orders = {}
-consumer.writer = { from = "orders", replicas = 2, handler = [{ write = "db" }] }
-sink.db = {}
-expect.lost = 0
-TOML
     passes_some_test
 }
 
