@@ -201,7 +201,7 @@ fn advance(bench: &Bench, stand: &Stand) -> Vec<Probe> {
     let usable = |mut lever: Lever| {
         lever.rungs.retain(|rung| {
             rung.iter().all(|edit| is_free(lever.idea, edit))
-                && bench.changed(taken.iter().copied().chain(rung)).is_some()
+                && bench.allows(taken.iter().copied().chain(rung))
         });
         (!lever.rungs.is_empty()).then(|| Arc::new(lever))
     };

@@ -1,10 +1,11 @@
 //! Simulates a changed design, and judges it against the goal and against the design as it was.
 
-use toml::Table;
+use toml::{Table, Value};
 
 use super::Request;
 use super::change::{self, Edit};
 use crate::design::{Expectation, Metric, Test};
+use crate::kernel::Delay;
 use crate::ledger::Causes;
 use crate::protocol::Moment;
 use crate::scenario::{Point, Problems, Scenario, edit};
@@ -50,10 +51,19 @@ pub fn alone(point: &Point) -> Scenario {
 
 /// Reads an edited document of `point`, without opening its files of measured times again.
 pub fn read(request: &Request, point: &Point, document: Table) -> Result<Point, Problems> {
+    read_spelled(request, point, document, &edit::samples)
+}
+
+fn read_spelled(
+    request: &Request,
+    point: &Point,
+    document: Table,
+    spell: &dyn Fn(&Delay) -> Value,
+) -> Result<Point, Problems> {
     let mut point = point.clone();
     point.document = document;
     let name = format!("{}, with the goal in place", request.file.display());
-    edit::read_with(&point.runtime, name.as_ref(), &point.portable_document(&edit::samples), &[])
+    edit::read_with(&point.runtime, name.as_ref(), &point.portable_document(spell), &[])
 }
 
 impl Summary {
@@ -148,6 +158,17 @@ impl Bench<'_> {
     /// `None` if the reader refuses the result.
     pub fn changed<'e>(&self, edits: impl IntoIterator<Item = &'e Edit>) -> Option<Point> {
         read(self.request, self.point, change::applied(&self.aim.document, edits)).ok()
+    }
+
+    /// Whether the reader takes the result. The range of measured times is enough to tell, and far quicker to read.
+    pub fn allows<'e>(&self, edits: impl IntoIterator<Item = &'e Edit>) -> bool {
+        read_spelled(
+            self.request,
+            self.point,
+            change::applied(&self.aim.document, edits),
+            &edit::range,
+        )
+        .is_ok()
     }
 
     pub fn run(&self, point: &Point, seeds: Seeds) -> Summary {
