@@ -13,7 +13,7 @@ use crate::scenario::Scenario;
 use crate::study::{self, Finished, Verdict};
 
 pub fn run(arguments: &Study, junit: Option<&Path>) -> Result<Verdict, Error> {
-    conclude(arguments, &arguments.input.load()?, &Finished::new(), junit)
+    conclude(arguments, &arguments.input.load()?, &Finished::default(), junit)
 }
 
 /// Makes the runs that are not `finished`, and reports on them all.

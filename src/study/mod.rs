@@ -3,6 +3,7 @@
 mod account;
 mod breaches;
 mod check;
+mod finished;
 mod runs;
 mod shards;
 mod simulate;
@@ -15,7 +16,8 @@ pub use check::{
     CheckedPoint, Checks, Decision, GUARANTEES, Graph, Guarantee, Miniature, Vertex, check,
     check_point,
 };
-pub use runs::{Finished, Outcome, PointRuns, Runs, run, run_rest};
+pub use finished::Finished;
+pub use runs::{Outcome, PointRuns, Runs, run, run_rest};
 pub use shards::{Part, Shard};
 pub use simulate::{Line, history};
 pub use statistic::Statistic;

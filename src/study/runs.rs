@@ -1,12 +1,11 @@
 //! Simulates every point over the seeds, in parallel, and sums up in a fixed order.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::prelude::*;
 
 use super::simulate::simulate;
-use super::{Progress, Seeds, Statistic, Verdict};
+use super::{Finished, Progress, Seeds, Statistic, Verdict};
 use crate::design::{Expectation, Metric, Test};
 use crate::ledger::{Activity, Books, Causes, Histogram, Metrics};
 use crate::scenario::{Point, Scenario};
@@ -16,9 +15,6 @@ use crate::world::World;
 const RUNS_PER_ROUND: usize = 2048;
 /// More charts over time than this would go unread.
 const MOST_CHARTED: usize = 12;
-
-/// By point and by position among the seeds: runs that have been made elsewhere.
-pub type Finished = BTreeMap<(usize, u64), Result<Books, String>>;
 
 pub struct Runs<'a> {
     pub scenario: &'a Scenario,
@@ -130,7 +126,7 @@ impl Runs<'_> {
 }
 
 pub fn run<'a>(scenario: &'a Scenario, seeds: Seeds, progress: Progress) -> Runs<'a> {
-    run_rest(scenario, seeds, &Finished::new(), progress)
+    run_rest(scenario, seeds, &Finished::default(), progress)
 }
 
 /// Makes only the runs that are not finished, and those that charts are drawn from.
@@ -148,7 +144,7 @@ pub fn run_rest<'a>(
 }
 
 pub fn run_points<'a>(points: &'a [Point], seeds: Seeds, progress: Progress) -> Vec<PointRuns<'a>> {
-    sum_up(points, seeds, &[], &Finished::new(), progress)
+    sum_up(points, seeds, &[], &Finished::default(), progress)
 }
 
 /// Every point if there are few; else both ends of each variant's sweep, or just its last point.
@@ -184,7 +180,7 @@ fn sum_up<'a>(
                 if is_charted { ledger.with_activity() } else { ledger }
             })
         };
-        finished.get(&(point, offset)).filter(|_| !is_charted).cloned().unwrap_or_else(run)
+        finished.get(point, offset).filter(|_| !is_charted).unwrap_or_else(run)
     };
     each_run(
         points,

@@ -4,12 +4,11 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::runs::{Finished, each_run, tasks};
+use super::finished::{Finished, Packed};
+use super::runs::{each_run, tasks};
 use super::simulate::simulate;
 use super::{Progress, Seeds};
-use crate::design::Metric;
-use crate::ledger::{Books, Histogram, Metrics};
-use crate::protocol::Cause;
+
 use crate::scenario::{Scenario, edit};
 
 const FORMAT: u32 = 1;
@@ -45,50 +44,9 @@ pub struct Part<Command> {
     /// Of the design points and the seeds.
     fingerprint: String,
     shard: Shard,
-    runs: Vec<(usize, u64, Result<Sheet, String>)>,
+    runs: Vec<(usize, u64, Packed)>,
     /// Of the runs.
     checksum: String,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Sheet {
-    total: Metrics,
-    sinks: Vec<Metrics>,
-    causes: Vec<(String, String, u64)>,
-    latencies: Histogram,
-    moments: u64,
-}
-
-impl From<Books> for Sheet {
-    fn from(Books { total, sinks, causes, latencies, moments, .. }: Books) -> Self {
-        let causes = causes
-            .into_iter()
-            .map(|((metric, cause), count)| (metric.name().into(), cause.name().into(), count))
-            .collect();
-        Self { total, sinks, causes, latencies, moments }
-    }
-}
-
-impl From<Sheet> for Books {
-    fn from(Sheet { total, sinks, causes, latencies, moments }: Sheet) -> Self {
-        let named = |(metric, cause, count): (String, String, u64)| {
-            Some((
-                (
-                    *Metric::ALL.iter().find(|own| own.name() == metric)?,
-                    *Cause::ALL.iter().find(|own| own.name() == cause)?,
-                ),
-                count,
-            ))
-        };
-        Self {
-            total,
-            sinks,
-            causes: causes.into_iter().filter_map(named).collect(),
-            latencies,
-            moments,
-            activity: None,
-        }
-    }
 }
 
 fn digest(value: &impl Serialize) -> String {
@@ -124,8 +82,8 @@ impl<Command> Part<Command> {
         let run = |point: usize, world: &_, offset| {
             simulate(&points[point], world, seeds.nth(offset), |ledger| ledger)
         };
-        each_run(points, own, &run, progress, &mut |point, offset, books: Result<Books, _>| {
-            runs.push((point, offset, books.map(Sheet::from)))
+        each_run(points, own, &run, progress, &mut |point, offset, books| {
+            runs.push((point, offset, Packed::new(books)))
         });
         Self {
             format: FORMAT,
@@ -146,7 +104,7 @@ impl<Command> Part<Command> {
     ) -> Result<Finished, String> {
         let (wanted, count) =
             (fingerprint(scenario, seeds), parts.first().map_or(0, |(_, part)| part.shard.count));
-        let (mut seen, mut finished) = (std::collections::BTreeMap::new(), Finished::new());
+        let (mut seen, mut finished) = (std::collections::BTreeMap::new(), Finished::default());
         for (name, part) in parts {
             if (part.format, &*part.version) != (FORMAT, VERSION) {
                 return Err(format!(
@@ -165,11 +123,7 @@ impl<Command> Part<Command> {
                     part.shard.index
                 ));
             }
-            finished.extend(
-                part.runs
-                    .into_iter()
-                    .map(|(point, offset, sheet)| ((point, offset), sheet.map(Books::from))),
-            );
+            part.runs.into_iter().for_each(|(point, offset, run)| finished.add(point, offset, run));
         }
         (1..=count)
             .find(|index| !seen.contains_key(index))
