@@ -1,6 +1,6 @@
 //! The traces of a run's broken expectations, as files and as stories.
 
-use super::comparison::claim;
+use super::comparison::{claim, of_design};
 use super::document::Block;
 use super::folder::File;
 use super::story::Story;
@@ -55,8 +55,7 @@ impl Breach {
 
     pub fn story(&self, runs: &Runs, folder: &str) -> Vec<Block> {
         let point = runs.points[self.point].point;
-        let design =
-            if runs.points.len() > 1 { format!(" ({})", point.label()) } else { String::new() };
+        let design = of_design(point, runs.points.len());
         told(
             format!("How {} breaks{design}", claim(point, &point.expectations[self.expectation])),
             &self.trace,

@@ -2,27 +2,18 @@
 
 use super::comparison::{Identities, TROUBLES, heading, is_partial, overview_metrics};
 use super::document::{Block, Cell};
-use super::numbers::{self, amount, counted};
+use super::numbers::{self, counted, share};
 use crate::design::{Metric, Unit};
-use crate::study::{PointRuns, Runs, Statistic};
-
-fn share(share: f64) -> String {
-    format!("{}%", amount(100.0 * share))
-}
-
-/// Zero in every run is no proof, and this says how little it proves.
-pub fn never_seen(statistic: &Statistic) -> String {
-    let [_, most] = statistic.share_above_zero();
-    format!(
-        "none in {} (true share of runs at most {})",
-        counted(statistic.runs as usize, "run"),
-        share(most)
-    )
-}
+use crate::study::{PointRuns, Runs};
 
 pub fn partial_latency_note(runs: &Runs) -> Option<Block> {
     let note = "* Times cover only what was processed. The rest never had its effect.";
     runs.points.iter().any(is_partial).then(|| Block::Note(note.into()))
+}
+
+pub fn cost_note(runs: &Runs) -> Option<Block> {
+    let note = "Cost is for the messaging services alone, if this load went on all month.";
+    overview_metrics(runs).contains(&Metric::Cost).then(|| Block::Note(note.into()))
 }
 
 pub fn zero_note(runs: &Runs) -> Option<Block> {
@@ -63,17 +54,30 @@ fn figures(point: &PointRuns, metric: Metric) -> [String; 5] {
     ]
 }
 
+/// A figure that reads the same in every run needs no interval. A trouble has its share of runs.
+fn is_uncertain(point: &PointRuns, metric: Metric) -> bool {
+    let statistic = point.statistic(None, metric);
+    let show = |value| numbers::value(metric.unit(), Some(value));
+    statistic.runs > 1
+        && statistic.max > 0.0
+        && (TROUBLES.contains(&metric) || show(statistic.min) != show(statistic.max))
+}
+
 /// How sure each figure of the overview is, apart from its zeros.
 pub fn spread(runs: &Runs) -> Option<Block> {
     let (identities, metrics) = (&Identities::of(&runs.scenario.points), &overview_metrics(runs));
     let rows = runs.points.iter().flat_map(|point| {
-        let seen = metrics.iter().filter(|&&metric| point.statistic(None, metric).max > 0.0);
+        let seen = metrics.iter().filter(|&&metric| is_uncertain(point, metric));
         seen.map(|&metric| identities.row(point.point, figures(point, metric).map(Cell::from)))
     });
-    let table = (identities.table().text_columns(["metric"]))
+    let mut table = (identities.table().text_columns(["metric"]))
         .number_columns(["mean", "95% interval", "least to most", "runs with any (95%)"])
         .rows(rows);
-    let note = "The interval is Student's for the mean, and is too narrow for what few runs show; the share of runs has Wilson's. Both cover chance alone, and no error in a model.";
+    if table.rows.iter().all(|row| row.last().is_some_and(|affected| affected.text.is_empty())) {
+        table.columns.pop();
+        table.rows.iter_mut().for_each(|row| _ = row.pop());
+    }
+    let note = "The interval is Student's for the mean, and is too narrow for what few runs show; the share of runs has Wilson's. Both cover chance alone, and no error in a model. Figures that are the same in every run are left out.";
     (!table.rows.is_empty()).then(|| {
         Block::folded(
             "From run to run: intervals and extremes",

@@ -1,11 +1,11 @@
 //! What `check` says.
 
 use super::breaches::{MOST_STORIES, stem, told};
-use super::comparison::{Identities, claim, heading, meanings, verdict_cell};
+use super::comparison::{Identities, at_sink, claim, heading, meanings, of_design, verdict_cell};
 use super::document::{Block, Cell, Tone};
 use super::folder::File;
+use super::layout::{self, filled, section};
 use super::numbers::counted;
-use super::{html, markdown};
 use crate::design::Metric;
 use crate::protocol::Cause;
 use crate::study::{CheckedPoint, Checks, Decision, GUARANTEES, Guarantee, Trace, Verdict};
@@ -31,14 +31,8 @@ fn violations<'a>(checks: &'a Checks) -> Vec<Violation<'a>> {
             let Decision::Violated { trace, .. } = &guarantee.decision else { continue };
             let mut broken =
                 point.expectations.iter().filter(|(_, verdict)| *verdict == Some(Verdict::Fail));
-            let place = sink
-                .map(|sink| format!(" at {}", point.point.design.sinks[sink].name))
-                .unwrap_or_default();
-            let design = if checks.points.len() > 1 {
-                format!(" ({})", point.point.label())
-            } else {
-                String::new()
-            };
+            let place = at_sink(point.point, sink);
+            let design = of_design(point.point, checks.points.len());
             found.push(Violation {
                 title: format!("A run with {} above 0{place}{design}", heading(guarantee.metric)),
                 stem: stem(checks.points.len(), position, guarantee.metric, sink),
@@ -63,16 +57,7 @@ pub fn check_files(checks: &Checks, folder: &str) -> Vec<File> {
     blocks.extend(violations.iter().take(MOST_STORIES).flat_map(|violation| {
         told(violation.title.clone(), violation.trace, folder, &violation.stem)
     }));
-    let mut files = vec![
-        File::new("check.html", html::render(&checks.scenario.title, &blocks)),
-        File::new("check.md", markdown::render(&blocks)),
-    ];
-    files.extend(
-        blocks
-            .into_iter()
-            .flat_map(Block::into_charts)
-            .map(|chart| File::new(chart.file, chart.svg)),
-    );
+    let mut files = layout::files(&checks.scenario.title, blocks, "check.html", "check.md");
     files.extend(
         violations.iter().map(|violation| {
             File::new(format!("{}.json", violation.stem), violation.trace.to_json())
@@ -175,9 +160,7 @@ fn overview(checks: &Checks, folder: &str) -> Vec<Block> {
     let mut blocks = vec![Block::Title(checks.scenario.title.clone()), Block::Table(table)];
     blocks.extend((0..checks.points.len()).flat_map(|position| details(checks, position, folder)));
     let causes = meanings(checks.points.iter().flat_map(causes_of));
-    if !causes.is_empty() {
-        blocks.extend([Block::Heading("Causes".into()), Block::List(causes)]);
-    }
+    blocks.extend(section("Causes", (!causes.is_empty()).then_some(Block::List(causes))));
     let expectations = checks.points.iter().flat_map(|point| {
         point.expectations.iter().map(|(expectation, verdict)| {
             let result = verdict.map_or(Tone::Quiet.on("skipped: use run"), verdict_cell);
@@ -185,9 +168,7 @@ fn overview(checks: &Checks, folder: &str) -> Vec<Block> {
         })
     });
     let table = identities.table().text_columns(["expectation", "result"]).rows(expectations);
-    if !table.rows.is_empty() {
-        blocks.extend([Block::Heading("Expectations".into()), Block::Table(table)]);
-    }
+    blocks.extend(section("Expectations", filled(table).map(Block::Table)));
     blocks
 }
 

@@ -2,13 +2,12 @@
 
 use indexmap::IndexSet;
 
-use super::certainty::never_seen;
 use super::document::{Cell, Table, Tone};
 use super::numbers;
 use crate::design::{Expectation, Metric, Test, Unit};
 use crate::protocol::Cause;
-use crate::scenario::{Point, short_path, spoken};
-use crate::study::{Outcome, PointRuns, Runs, Verdict};
+use crate::scenario::{Point, short_path};
+use crate::study::{Outcome, PointRuns, Runs, Statistic, Verdict};
 
 /// What should not happen. All but the first two get a column only if some point has any.
 pub const TROUBLES: [Metric; 6] = [
@@ -20,6 +19,10 @@ pub const TROUBLES: [Metric; 6] = [
     Metric::Reordered,
 ];
 
+pub fn swept_paths(points: &[Point]) -> IndexSet<&str> {
+    points.iter().flat_map(|point| &point.sweep).map(|(path, _)| path.as_str()).collect()
+}
+
 /// The columns that tell points apart: the variant, and each swept setting.
 pub struct Identities<'a> {
     has_variants: bool,
@@ -29,8 +32,7 @@ pub struct Identities<'a> {
 
 impl<'a> Identities<'a> {
     pub fn of(points: &'a [Point]) -> Self {
-        let paths: IndexSet<&str> =
-            points.iter().flat_map(|point| &point.sweep).map(|(path, _)| path.as_str()).collect();
+        let paths = swept_paths(points);
         let heading = |&path: &&'a str| (path, short_path(path, paths.iter().copied()));
         Self {
             has_variants: points.iter().any(|point| point.variant.is_some()),
@@ -49,10 +51,7 @@ impl<'a> Identities<'a> {
 
     pub fn row(&self, point: &Point, rest: impl IntoIterator<Item = Cell>) -> Vec<Cell> {
         let value =
-            |&(path, _): &(&str, &str)| match point.sweep.iter().find(|(swept, _)| swept == path) {
-                Some((_, value)) => spoken(value).into(),
-                None => Tone::Quiet.on("-"),
-            };
+            |&(path, _): &(&str, &str)| point.swept(path).map_or(Tone::Quiet.on("-"), Cell::from);
         point
             .variant
             .clone()
@@ -84,8 +83,14 @@ pub fn variants<'a>(runs: &'a Runs<'a>) -> impl Iterator<Item = &'a [PointRuns<'
     runs.points.chunk_by(|one, other| one.point.variant == other.point.variant)
 }
 
-pub fn name_of(variant: &[PointRuns]) -> String {
-    variant[0].point.variant.clone().unwrap_or_else(|| "as written".into())
+/// Such as ` at db`, for what concerns one sink.
+pub fn at_sink(point: &Point, sink: Option<usize>) -> String {
+    sink.map(|sink| format!(" at {}", point.design.sinks[sink].name)).unwrap_or_default()
+}
+
+/// For the end of a heading: which design it is about, if there are several.
+pub fn of_design(point: &Point, points: usize) -> String {
+    if points > 1 { format!(" ({})", point.label()) } else { String::new() }
 }
 
 pub fn stop_of(point: &PointRuns) -> Option<String> {
@@ -214,15 +219,22 @@ pub fn meanings(causes: impl Iterator<Item = Cause>) -> Vec<String> {
 /// Such as `lost = 0` or `latency_p99 < 3m at db`.
 pub fn claim(point: &Point, expectation: &Expectation) -> String {
     let sign = if expectation.text.starts_with(['<', '>', '=', '≤', '≥']) { "" } else { "= " };
-    let place = expectation
-        .sink
-        .map(|sink| format!(" at {}", point.design.sinks[sink].name))
-        .unwrap_or_default();
+    let place = at_sink(point, expectation.sink);
     format!(
         "{} {sign}{}{place}{}",
         expectation.metric.name(),
         expectation.text,
         if expectation.implied { " (implied)" } else { "" }
+    )
+}
+
+/// Zero in every run is no proof, and this says how little it proves.
+fn never_seen(statistic: &Statistic) -> String {
+    let [_, most] = statistic.share_above_zero();
+    format!(
+        "none in {} (true share of runs at most {})",
+        numbers::counted(statistic.runs as usize, "run"),
+        numbers::share(most)
     )
 }
 

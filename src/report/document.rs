@@ -53,6 +53,8 @@ pub struct Chart {
 pub struct Table {
     pub columns: Vec<Column>,
     pub rows: Vec<Vec<Cell>>,
+    /// Whether a row makes sense without the headings, so that a phone can show it as a paragraph.
+    pub stacks: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]

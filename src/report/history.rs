@@ -74,7 +74,6 @@ fn of_fact(plan: &Plan, fact: Fact) -> Option<Words> {
             "dead_lettered",
             format!("{} in {}", cause.name(), plan.feed_name(feed)),
         ),
-
         Fact::Alive { alive, .. } => {
             (None, if alive { "started" } else { "exited" }, String::new())
         }

@@ -11,6 +11,7 @@ mod history;
 mod html;
 pub mod json;
 mod junit;
+mod layout;
 pub mod markdown;
 pub mod numbers;
 mod runs;

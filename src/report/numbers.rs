@@ -39,6 +39,11 @@ pub fn value(unit: Unit, value: Option<f64>) -> String {
     }
 }
 
+/// Of one, as a percentage.
+pub fn share(share: f64) -> String {
+    format!("{}%", amount(100.0 * share))
+}
+
 /// Never rounds up to 100%: one loss in a million must not read as none.
 pub fn percent(part: f64, whole: f64) -> String {
     if part >= whole {

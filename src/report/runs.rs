@@ -2,16 +2,19 @@
 
 use std::collections::BTreeSet;
 
+use super::charts::{self, Section};
 use super::comparison::{self, causes_of, stop_of};
-use super::document::{Block, Chart, Table, Tone};
+use super::document::{Block, Table, Tone};
 use super::folder::File;
+use super::layout::{self, abridged, filled, gallery, open_if_short, section};
 use super::numbers::counted;
-use super::{certainty, charts, html, markdown, settings, spreadsheet};
+use super::{certainty, markdown, settings, spreadsheet};
 use crate::study::{Runs, Verdict};
 
-/// A longer table is folded away, so that the charts after it can be found.
-const MOST_OPEN_ROWS: usize = 20;
-const MOST_OPEN_CHARTS: usize = 6;
+const MOST_OPEN_WARNINGS: usize = 4;
+/// Of one table or list of results. Nobody reads more, and a large sweep would make megabytes.
+const MOST_ROWS: usize = 300;
+const MOST_SETTINGS: usize = 2000;
 /// A job summary may not exceed 1 MB.
 const MOST_SUMMARY_ROWS: usize = 100;
 
@@ -57,42 +60,6 @@ fn stopped(runs: &Runs) -> Option<Block> {
     Some(lines.collect::<Vec<_>>()).filter(|lines| !lines.is_empty()).map(Block::List)
 }
 
-/// Nothing, if there is nothing to put under the heading.
-fn section(heading: &str, blocks: impl IntoIterator<Item = Block>) -> Vec<Block> {
-    let mut blocks: Vec<Block> = blocks.into_iter().collect();
-    if !blocks.is_empty() {
-        blocks.insert(0, Block::Heading(heading.into()));
-    }
-    blocks
-}
-
-fn filled(table: Table) -> Option<Table> {
-    (!table.rows.is_empty()).then_some(table)
-}
-
-fn open_if_short(summary: &str, table: Table) -> Block {
-    match table.rows.len() {
-        ..=MOST_OPEN_ROWS => Block::Table(table),
-        rows => {
-            Block::folded(format!("{summary} ({})", counted(rows, "row")), [Block::Table(table)])
-        }
-    }
-}
-
-fn gallery(mut charts: Vec<Chart>, note: Option<String>) -> Vec<Block> {
-    if charts.is_empty() {
-        return Vec::new();
-    }
-    let rest = if charts.len() > MOST_OPEN_CHARTS + 2 {
-        charts.split_off(MOST_OPEN_CHARTS)
-    } else {
-        Vec::new()
-    };
-    let rest = (!rest.is_empty())
-        .then(|| Block::folded(format!("{} more", rest.len()), [Block::Gallery(rest)]));
-    [Some(Block::Gallery(charts)), rest, note.map(Block::Note)].into_iter().flatten().collect()
-}
-
 fn unmet(runs: &Runs) -> Option<Table> {
     filled(comparison::expectations(runs, |verdict| verdict != Verdict::Pass))
 }
@@ -130,14 +97,24 @@ fn opening(runs: &Runs) -> Vec<Block> {
     blocks.push(open_if_short("Every design point", comparison::overview(runs)));
     blocks.push(Block::Note(method(runs)));
     blocks.extend(
-        certainty::partial_latency_note(runs).into_iter().chain(certainty::zero_note(runs)),
+        [certainty::partial_latency_note, certainty::zero_note, certainty::cost_note]
+            .iter()
+            .filter_map(|note| note(runs)),
     );
     blocks
 }
 
 fn warnings(runs: &Runs) -> Vec<Block> {
     let warnings = &runs.scenario.warnings;
-    section("Warnings", (!warnings.is_empty()).then(|| Block::List(warnings.clone())))
+    let list = Block::List(warnings.clone());
+    section(
+        "Warnings",
+        match warnings.len() {
+            0 => None,
+            1..=MOST_OPEN_WARNINGS => Some(list),
+            count => Some(Block::folded(counted(count, "warning"), [list])),
+        },
+    )
 }
 
 fn causes_fold(runs: &Runs) -> Option<Block> {
@@ -145,41 +122,14 @@ fn causes_fold(runs: &Runs) -> Option<Block> {
         .map(|table| Block::folded("The figures for each cause", [Block::Table(table)]))
 }
 
-/// Says so if the charts that have a line or a panel for each point leave some out.
-fn selection(runs: &Runs) -> String {
-    let charted = runs.points.iter().filter(|point| point.activity.is_some()).count();
-    match runs.points.len() {
-        all if charted < all => format!(" It shows {charted} of the {all} design points."),
-        _ => String::new(),
-    }
-}
-
 fn outcomes(runs: &Runs) -> Vec<Block> {
-    let latencies = charts::latencies(runs);
-    let note = (!latencies.is_empty()).then(|| {
-        format!("The chart of latency pools all runs, and a line that stops short of 100% shows what never had its effect.{}", selection(runs))
-    });
-    let panels = charts::fates(runs).into_iter().chain(charts::causes(runs)).chain(latencies);
-    let blocks =
-        gallery(panels.collect(), note).into_iter().chain(meanings(runs)).chain(causes_fold(runs));
+    let charts = gallery(charts::draw(Section::Outcomes, runs));
+    let blocks = charts.into_iter().chain(meanings(runs)).chain(causes_fold(runs));
     section("What became of the messages", blocks)
 }
 
-fn over_time(runs: &Runs) -> Vec<Block> {
-    let (panels, is_shared) = charts::over_time(runs);
-    let axes = if is_shared {
-        ""
-    } else {
-        " The runs differ so much in length that each has its own axes."
-    };
-    let note = (!panels.is_empty()).then(|| {
-        Block::Note(format!("One run, with seed {}.{axes}{}", runs.seeds.first, selection(runs)))
-    });
-    section("Over time", note.into_iter().chain(gallery(panels, None)))
-}
-
 fn designs(runs: &Runs) -> Vec<Block> {
-    let pictures = gallery(charts::topologies(runs), None);
+    let pictures = gallery(charts::draw(Section::Designs, runs));
     match settings::differences(runs) {
         Some(table) => section(
             "What differs between the designs",
@@ -196,55 +146,40 @@ fn report(runs: &Runs, command: &str, stories: Vec<Block>) -> Vec<Block> {
             [Block::Table(table)],
         )
     });
-    let sweep_note = "Means over the runs; a band is the 95% interval of its line. Swept values are evenly spaced, whatever their size.";
+
     let version = format!(
         "Made by brokerlab {}, which also writes every metric of every run to runs.csv.",
         env!("CARGO_PKG_VERSION")
     );
-    [
+    let results = [
         opening(runs),
         expectations.into_iter().chain(certainty::spread(runs)).collect(),
         warnings(runs),
-        section("Across the sweep", gallery(charts::sweeps(runs), Some(sweep_note.into()))),
+        section("Across the sweep", gallery(charts::draw(Section::Sweep, runs))),
         designs(runs),
         outcomes(runs),
         stories,
-        over_time(runs),
-        section("What this rests on", settings::foundations(runs)),
+        section("Over time", gallery(charts::draw(Section::OverTime, runs))),
+    ];
+    let foundations = section("What this rests on", settings::foundations(runs));
+    [
+        abridged(
+            results.concat(),
+            MOST_ROWS,
+            "Every run is in runs.csv, and every verdict in the output of --json.",
+        ),
+        abridged(foundations, MOST_SETTINGS, "Pick a design with --variant to see all of its own."),
         section("Reproduce", [Block::Command(command.into()), Block::Note(version)]),
     ]
     .concat()
-}
-
-/// Cuts a long table or list short, and says so.
-fn abridged(block: Block) -> Vec<Block> {
-    let rest =
-        |all: usize| Block::Note(format!("The report has {} more.", all - MOST_SUMMARY_ROWS));
-    match block {
-        Block::Table(mut table) if table.rows.len() > MOST_SUMMARY_ROWS => {
-            let rest = rest(table.rows.len());
-            table.rows.truncate(MOST_SUMMARY_ROWS);
-            vec![Block::Table(table), rest]
-        }
-        Block::List(items) if items.len() > MOST_SUMMARY_ROWS => {
-            vec![Block::List(items[..MOST_SUMMARY_ROWS].to_vec()), rest(items.len())]
-        }
-        Block::Folded { summary, blocks } => {
-            vec![Block::folded(summary, blocks.into_iter().flat_map(abridged))]
-        }
-        other => vec![other],
-    }
 }
 
 /// Short, and without images, which a job summary or a comment cannot load from a folder.
 fn job_summary(runs: &Runs, command: &str) -> Vec<Block> {
     let causes = section("Causes", meanings(runs).into_iter().chain(causes_fold(runs)));
     let reproduction = section("Reproduce", [Block::Command(command.into())]);
-    [opening(runs), warnings(runs), causes, reproduction]
-        .into_iter()
-        .flatten()
-        .flat_map(abridged)
-        .collect()
+    let blocks = [opening(runs), warnings(runs), causes, reproduction].concat();
+    abridged(blocks, MOST_SUMMARY_ROWS, "See the report.")
 }
 
 /// `command` reproduces the report.
@@ -255,17 +190,8 @@ pub fn run_files(runs: &Runs, command: &str) -> Vec<File> {
 /// `stories` bring their own headings, and follow the causes. Their charts are saved too.
 pub fn run_files_with(runs: &Runs, command: &str, stories: Vec<Block>) -> Vec<File> {
     let blocks = report(runs, command, stories);
-    let mut files = vec![
-        File::new("report.html", html::render(&runs.scenario.title, &blocks)),
-        File::new("README.md", markdown::render(&blocks)),
-        File::new("summary.md", markdown::render(&job_summary(runs, command))),
-        File::new("runs.csv", spreadsheet::runs(runs)),
-    ];
-    files.extend(
-        blocks
-            .into_iter()
-            .flat_map(Block::into_charts)
-            .map(|chart| File::new(chart.file, chart.svg)),
-    );
+    let mut files = layout::files(&runs.scenario.title, blocks, "report.html", "README.md");
+    files.push(File::new("summary.md", markdown::render(&job_summary(runs, command))));
+    files.push(File::new("runs.csv", spreadsheet::runs(runs)));
     files
 }

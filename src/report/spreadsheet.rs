@@ -2,11 +2,10 @@
 
 use std::io::{self, Write};
 
-use indexmap::IndexSet;
-
+use super::comparison::swept_paths;
 use super::history::Row;
 use crate::design::Metric;
-use crate::scenario::spoken;
+
 use crate::study::Runs;
 
 /// A spreadsheet would run text that begins like a formula.
@@ -20,13 +19,7 @@ fn inert(text: &str) -> String {
 
 pub fn runs(runs: &Runs) -> Vec<u8> {
     const IN_MEMORY: &str = "writing to memory cannot fail";
-    let paths: IndexSet<&str> = runs
-        .scenario
-        .points
-        .iter()
-        .flat_map(|point| &point.sweep)
-        .map(|(path, _)| path.as_str())
-        .collect();
+    let paths = swept_paths(&runs.scenario.points);
     let mut writer = csv::Writer::from_writer(Vec::new());
     let header = ["variant"]
         .into_iter()
@@ -35,14 +28,7 @@ pub fn runs(runs: &Runs) -> Vec<u8> {
         .chain(Metric::ALL.iter().map(|metric| metric.name()));
     writer.write_record(header.map(inert)).expect(IN_MEMORY);
     for point in &runs.points {
-        let swept = paths.iter().map(|path| {
-            point
-                .point
-                .sweep
-                .iter()
-                .find(|(swept, _)| swept == path)
-                .map(|(_, value)| spoken(value))
-        });
+        let swept = paths.iter().map(|path| point.point.swept(path));
         let identity: Vec<String> = [point.point.variant.clone()]
             .into_iter()
             .chain(swept)

@@ -4,7 +4,6 @@ use std::sync::{Arc, LazyLock};
 
 use indexmap::IndexMap;
 
-use super::forms::{items, text};
 use super::problem::Source;
 use super::value::{Value, spoken};
 use crate::protocol::Moment;
@@ -25,19 +24,41 @@ const FILES: [(&str, &str); 9] = embedded!(
     "storage_queue"
 );
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Basis {
     Documented,
     Observed,
     Assumed,
+    /// By the scenario.
+    Given,
 }
 
 impl Basis {
-    const ALL: [Self; 3] = [Self::Documented, Self::Observed, Self::Assumed];
+    const OF_MODELS: [Self; 3] = [Self::Documented, Self::Observed, Self::Assumed];
 
     pub fn name(self) -> &'static str {
-        ["documented", "observed", "assumed"][self as usize]
+        ["documented", "observed", "assumed", "given"][self as usize]
     }
+}
+
+/// What a value rests on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Ground {
+    pub basis: Basis,
+    /// The source, or for an assumption what it stands for.
+    pub note: &'static str,
+}
+
+pub const fn documented(source: &'static str) -> Ground {
+    Ground { basis: Basis::Documented, note: source }
+}
+
+pub const fn observed(source: &'static str) -> Ground {
+    Ground { basis: Basis::Observed, note: source }
+}
+
+pub const fn assumed(meaning: &'static str) -> Ground {
+    Ground { basis: Basis::Assumed, note: meaning }
 }
 
 /// One of Azure's numbers, and what it rests on.
@@ -55,6 +76,10 @@ pub struct Entry {
 impl Entry {
     pub fn value(&self) -> String {
         spoken(&self.value.to_toml())
+    }
+
+    pub fn ground(&'static self) -> Ground {
+        Ground { basis: self.basis, note: &self.note }
     }
 
     pub fn mattered(&self, moments: u64) -> bool {
@@ -95,19 +120,20 @@ pub fn joined(parent: &str, key: &str) -> String {
 impl Catalogue {
     fn add(&mut self, parent: &str, key: &str, value: &Value, inherited: Option<(Basis, &str)>) {
         self.keys.entry(parent.into()).or_default().push(key.into());
-        let own =
-            Basis::ALL.into_iter().find_map(|basis| Some((basis, text(value.get(basis.name())?)?)));
+        let own = Basis::OF_MODELS
+            .into_iter()
+            .find_map(|basis| Some((basis, value.get(basis.name())?.text()?)));
         let (path, source) = (joined(parent, key), own.or(inherited));
         if let Some(entries) = value.entries().filter(|entries| !entries.contains_key("value")) {
             let inner = entries
                 .iter()
-                .filter(|(key, _)| !Basis::ALL.iter().any(|basis| basis.name() == *key));
+                .filter(|(key, _)| !Basis::OF_MODELS.iter().any(|basis| basis.name() == *key));
             return inner.for_each(|(key, value)| self.add(&path, key, value, source));
         }
         let (basis, note) = source.unwrap_or_else(|| panic!("models/ gives no source for {path}"));
         let used_on = value
             .get("used_on")
-            .map(|names| items(names).iter().filter_map(text).map(moment_bits).sum());
+            .map(|names| names.items().iter().filter_map(Value::text).map(moment_bits).sum());
         let value = value.get("value").unwrap_or(value).clone();
         self.entries.insert(path.clone(), Entry { path, basis, note: note.into(), value, used_on });
     }

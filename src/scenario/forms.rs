@@ -5,7 +5,8 @@ use std::ops::RangeInclusive;
 
 use super::problem::Problem;
 use super::reader::{Context, FromValue, Table};
-use super::schema::Form;
+use super::samples;
+use super::seen::Form;
 use super::units::{self, Rate};
 use super::value::{Kind, Value};
 use crate::kernel::{Chance, Delay, Shape, Time};
@@ -21,17 +22,16 @@ pub fn expected(what: &str, example: &str, value: &Value) -> Problem {
         .help(format!("write it like {example}"))
 }
 
-pub fn text(value: &Value) -> Option<&str> {
-    if let Kind::Text(text) = &value.kind { Some(text) } else { None }
-}
-
 impl FromValue for String {
     fn form() -> Option<Form> {
         Some(Form::Text)
     }
 
     fn from_value(value: &Value, _: &Context) -> Result<Self, Problem> {
-        text(value).map(str::to_owned).ok_or_else(|| expected("text", "\"this\", in quotes", value))
+        value
+            .text()
+            .map(str::to_owned)
+            .ok_or_else(|| expected("text", "\"this\", in quotes", value))
     }
 }
 
@@ -112,7 +112,7 @@ impl FromValue for Time {
     }
 
     fn from_value(value: &Value, _: &Context) -> Result<Self, Problem> {
-        duration(text(value), value)
+        duration(value.text(), value)
     }
 }
 
@@ -145,7 +145,7 @@ impl FromValue for Delay {
             return Ok(distribution(&context.table(value, "this time"))
                 .unwrap_or(Self::fixed(Time::seconds(1))));
         }
-        let Some((min, max)) = text(value).and_then(|text| text.split_once("..")) else {
+        let Some((min, max)) = value.text().and_then(|text| text.split_once("..")) else {
             return Time::from_value(value, context).map(Self::fixed);
         };
         let (min, max) = (duration(Some(min), value)?, duration(Some(max), value)?);
@@ -176,7 +176,7 @@ fn distribution(table: &Table) -> Option<Delay> {
                 .then(|| Shape::log_normal(p50, p99))
         })
     } else if table.has("csv") {
-        table.context.outside.samples.read(table).map(Shape::Measured)
+        samples::read(table).map(Shape::Measured)
     } else if table.has("samples") {
         let mut samples = table.get::<Vec<Time>>("samples").filter(|samples| {
             table.ensure("samples", !samples.is_empty(), "is empty", "list some durations")
@@ -213,13 +213,20 @@ impl FromValue for Chance {
     }
 }
 
+impl From<Chance> for toml::Value {
+    fn from(Chance(share): Chance) -> Self {
+        format!("{}%", 100.0 * share).into()
+    }
+}
+
 impl FromValue for Rate {
     fn form() -> Option<Form> {
         Some(Form::Rate)
     }
 
     fn from_value(value: &Value, _: &Context) -> Result<Self, Problem> {
-        let rate = text(value)
+        let rate = value
+            .text()
             .and_then(units::rate)
             .ok_or_else(|| expected("a rate", "\"200/s\" or \"30/min\"", value))?;
         (rate.count > 0.0).then_some(rate).ok_or_else(|| {
@@ -237,11 +244,18 @@ impl FromValue for Size {
     }
 
     fn from_value(value: &Value, _: &Context) -> Result<Self, Problem> {
-        text(value)
+        value
+            .text()
             .and_then(units::size)
             .filter(|&bytes| bytes > 0)
             .map(Self)
             .ok_or_else(|| expected("a size", "\"64KB\"", value))
+    }
+}
+
+impl From<Size> for toml::Value {
+    fn from(Size(bytes): Size) -> Self {
+        format!("{}KB", bytes as f64 / 1024.0).into()
     }
 }
 
@@ -253,7 +267,7 @@ impl<T: FromValue> FromValue for Option<T> {
 
     fn from_value(value: &Value, context: &Context) -> Result<Self, Problem> {
         let is_off = matches!(value.kind, Kind::Bool(false))
-            || text(value).is_some_and(|text| units::plain_word(text) == OFF);
+            || value.text().is_some_and(|text| units::plain_word(text) == OFF);
         if is_off { Ok(None) } else { T::from_value(value, context).map(Some) }
     }
 }
@@ -265,12 +279,8 @@ impl<T: FromValue> FromValue for Vec<T> {
     }
 
     fn from_value(value: &Value, context: &Context) -> Result<Self, Problem> {
-        items(value).iter().map(|item| T::from_value(item, context)).collect()
+        value.items().iter().map(|item| T::from_value(item, context)).collect()
     }
-}
-
-pub fn items(value: &Value) -> &[Value] {
-    if let Kind::List(items) = &value.kind { items } else { std::slice::from_ref(value) }
 }
 
 impl FromValue for BTreeMap<u16, Time> {
@@ -342,7 +352,7 @@ impl FromValue for Lifetime {
     }
 
     fn from_value(value: &Value, context: &Context) -> Result<Self, Problem> {
-        if text(value).is_some_and(|text| units::plain_word(text) == NEVER) {
+        if value.text().is_some_and(|text| units::plain_word(text) == NEVER) {
             return Ok(Self(None));
         }
         Ok(Self(Option::<Positive>::from_value(value, context)?.map(|Positive(time)| time)))

@@ -3,9 +3,9 @@
 use super::problem::{Origin, Problem};
 use super::value::{Kind, Value};
 
-/// The tables whose entries are the named parts of a design.
+/// The tables whose entries are the named parts of a design, in the order that messages flow.
 pub const PART_KINDS: [&str; 7] =
-    ["producer", "consumer", "sink", "service_bus", "event_hub", "event_grid", "storage_queue"];
+    ["producer", "service_bus", "event_hub", "event_grid", "storage_queue", "consumer", "sink"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Segment {

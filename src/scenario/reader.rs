@@ -2,34 +2,25 @@
 
 use std::cell::RefCell;
 use std::ops::RangeInclusive;
-use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::bodies::BodyFiles;
+use super::catalogue::{Ground, joined};
 use super::models::Models;
+use super::outside::Outside;
 use super::problem::Problem;
-use super::samples::Samples;
-use super::schema::{Form, Seen, see};
+use super::seen::{Form, Seen, see};
 use super::units::plain_word;
 use super::value::{Kind, Value};
-use crate::code::Runtime;
 
-/// What a scenario refers to beyond its own text. All its design points share it.
-pub struct Outside {
-    pub folder: PathBuf,
-    pub samples: Samples,
-    pub bodies: BodyFiles,
-    pub runtime: Runtime,
-}
-
-impl Outside {
-    pub fn new(folder: &Path, runtime: &Runtime) -> Self {
-        Self {
-            folder: folder.into(),
-            samples: Samples::new(folder.into()),
-            bodies: BodyFiles::default(),
-            runtime: runtime.clone(),
-        }
-    }
+/// A key that the scenario leaves out, and what that comes to.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unstated {
+    /// Such as `consumer.writer.handler[0]`. The top of the file is the empty path.
+    pub table: Arc<str>,
+    pub key: &'static str,
+    /// `None` if leaving it out turns something off.
+    pub value: Option<toml::Value>,
+    pub ground: Ground,
 }
 
 /// What the reading of one design point shares.
@@ -38,6 +29,7 @@ pub struct Context<'a> {
     pub outside: &'a Outside,
     problems: RefCell<Vec<Problem>>,
     pub warnings: RefCell<Vec<String>>,
+    pub unstated: RefCell<Vec<Unstated>>,
 }
 
 pub trait FromValue: Sized {
@@ -54,7 +46,13 @@ pub type Excuses = &'static [(&'static [&'static str], &'static str)];
 
 impl<'a> Context<'a> {
     pub fn new(models: Models<'a>, outside: &'a Outside) -> Self {
-        Self { models, outside, problems: RefCell::default(), warnings: RefCell::default() }
+        Self {
+            models,
+            outside,
+            problems: RefCell::default(),
+            warnings: RefCell::default(),
+            unstated: RefCell::default(),
+        }
     }
 
     pub fn report(&self, problem: Problem) {
@@ -82,6 +80,11 @@ impl<'a> Context<'a> {
         self.accept(T::from_value(value, self))
     }
 
+    pub fn top(&'a self, document: &'a Value) -> Table<'a> {
+        Table { path: Some("".into()), ..self.table(document, "the scenario") }
+    }
+
+    /// One that is a value, or that holds no settings of a design. Its defaults are not noted.
     pub fn table(&'a self, value: &'a Value, name: impl Into<String>) -> Table<'a> {
         let name = name.into();
         if value.entries().is_none() {
@@ -91,7 +94,14 @@ impl<'a> Context<'a> {
                     .help("give it keys, as in { key = value }"),
             );
         }
-        Table { context: self, value, name, asked: RefCell::default() }
+        Table {
+            context: self,
+            value,
+            name,
+            path: None,
+            asked: RefCell::default(),
+            noted: RefCell::default(),
+        }
     }
 
     /// One of the given words, in any letter case and with any separator.
@@ -115,7 +125,10 @@ pub struct Table<'a> {
     pub value: &'a Value,
     /// How messages refer to it, such as `[consumer.writer]`.
     pub name: String,
+    pub(super) path: Option<Arc<str>>,
     asked: RefCell<Vec<&'static str>>,
+    /// The keys whose defaults have been noted.
+    pub(super) noted: RefCell<Vec<&'static str>>,
 }
 
 impl<'a> Table<'a> {
@@ -203,6 +216,26 @@ impl<'a> Table<'a> {
         holds
     }
 
+    /// The table that `value` is, at `place` within this one.
+    pub fn inner(&self, place: &str, value: &'a Value, name: impl Into<String>) -> Self {
+        let path = self.path.as_ref().map(|path| joined(path, place).into());
+        Self { path, ..self.context.table(value, name) }
+    }
+
+    /// The values of a key that takes a list.
+    pub fn list(&self, key: &'static str) -> &'a [Value] {
+        self.field(key).map_or(&[], Value::items)
+    }
+
+    /// The tables of a key that takes a list of them.
+    pub fn listed_tables(&self, key: &'static str, name: &str) -> impl Iterator<Item = Self> {
+        let is_list = self.value.get(key).is_some_and(|value| value.entries().is_none());
+        self.list(key).iter().enumerate().map(move |(position, value)| {
+            let place = if is_list { format!("{key}[{position}]") } else { key.into() };
+            self.inner(&place, value, name)
+        })
+    }
+
     /// The named tables under a key.
     pub fn tables(&self, key: &'static str) -> Vec<(&'a str, Table<'a>)> {
         let Some(group) = self.ask(key, || Some(Form::Named)) else { return Vec::new() };
@@ -224,16 +257,22 @@ impl<'a> Table<'a> {
         });
         named
             .map(|(name, value)| {
-                (name.as_str(), self.context.table(value, format!("[{key}.{name}]")))
+                (name.as_str(), self.inner(&joined(key, name), value, format!("[{key}.{name}]")))
             })
             .collect()
     }
 
-    /// Refuses the keys that nobody asked for.
-    pub fn finish(&self, excuses: Excuses) {
+    /// In the order of the alphabet.
+    pub(super) fn asked(&self) -> Vec<&'static str> {
         let mut asked = self.asked.borrow().clone();
         asked.sort_unstable();
         asked.dedup();
+        asked
+    }
+
+    /// Refuses the keys that nobody asked for.
+    pub fn finish(&self, excuses: Excuses) {
+        let asked = self.asked();
         for (key, value) in self
             .value
             .entries()

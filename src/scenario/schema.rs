@@ -3,11 +3,10 @@
 mod form;
 mod survey;
 
-pub use form::Form;
 use serde_json::{Map, Value as Json, json};
-pub(super) use survey::{Seen, see};
 
 use super::catalogue::{CATALOGUE, joined};
+use super::seen::Form;
 
 pub fn schema() -> Json {
     let tables = survey::tables();

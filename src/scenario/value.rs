@@ -78,6 +78,12 @@ impl Value {
         Self { kind, origin: origin.clone(), key_origin: origin.clone() }
     }
 
+    /// Stands in for a table that is left out, so that its keys take their defaults.
+    pub fn empty_table(header: &str) -> Self {
+        let source = Arc::new(Source { name: "the defaults".into(), text: header.into() });
+        Self::new(Kind::Table(IndexMap::new()), &Origin { source, span: 0..header.len() })
+    }
+
     fn move_to(&mut self, origin: &Origin) {
         (self.origin, self.key_origin) = (origin.clone(), origin.clone());
         match &mut self.kind {
@@ -122,6 +128,15 @@ impl Value {
             }
         };
         Ok(Self::new(kind, &origin))
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        if let Kind::Text(text) = &self.kind { Some(text) } else { None }
+    }
+
+    /// A single value counts as a list of one.
+    pub fn items(&self) -> &[Value] {
+        if let Kind::List(items) = &self.kind { items } else { std::slice::from_ref(self) }
     }
 
     pub fn entries(&self) -> Option<&IndexMap<String, Value>> {

@@ -7,7 +7,7 @@ use brokerlab::scenario::Scenario;
 use proptest::prelude::*;
 
 use crate::generator;
-use crate::support::{Desk, QUEUE, means, seeded, try_load};
+use crate::support::{Desk, QUEUE, load, means, seeded, try_load};
 
 /// Each case replaces some text of the scenario. The line marked `#!` is where the error must point.
 #[test]
@@ -279,5 +279,22 @@ proptest! {
         if let Err(problems) = try_load(&lines.join("\n"), &[]) {
             prop_assert!(problems.contains("help:") && problems.contains("test.toml:"), "{problems}");
         }
+    }
+}
+
+#[test]
+fn a_step_may_name_any_message_of_a_schedule() {
+    let text = QUEUE.replace("messages = 10", "schedule = { 7 = '1s' }");
+    let warnings = |number: u32| {
+        load(&text, &[&format!("consumer.writer.handler[0].messages={number}")]).warnings.len()
+    };
+    assert_eq!([7, 8].map(warnings), [0, 1]);
+}
+
+#[test]
+fn the_limit_on_latency_holds_for_the_models_too() {
+    for path in ["network.latency", "model.platform.latency"] {
+        let error = try_load(QUEUE, &[&format!("{path}=11s")]).unwrap_err();
+        assert!(error.contains("`latency` can be over 10s"), "{error}");
     }
 }

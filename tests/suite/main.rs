@@ -5,6 +5,7 @@ mod bad_input;
 mod checking;
 mod command_line;
 mod conformance;
+mod defaults;
 mod generator;
 #[cfg(madsim)]
 mod hosted;

@@ -76,6 +76,8 @@ fn hostile_text_stays_text_in_html_svg_markdown_and_csv() {
         let markdown = desk.read(&format!("out/{name}"));
         assert!(markdown.starts_with("# \\=\\<script\\>\\|\"'\\`\\&\n"));
         assert!(!markdown.replace("\\<", "").contains("<script"));
+        let setting = "| sink.=\\<script\\>\\|\"'\\`\\&.idempotent | false |";
+        assert_eq!(markdown.contains(setting), name == "README.md");
         for table in markdown.split("\n\n").filter(|block| block.starts_with('|')) {
             let mut borders = table.lines().map(|row| row.replace("\\|", "").matches('|').count());
             let first = borders.next();
@@ -185,18 +187,43 @@ fn a_zero_comes_with_its_bound_and_a_latency_with_what_it_leaves_out() {
 
 #[test]
 fn settings_say_where_designs_differ_and_what_they_rest_on() {
-    let variants = "[variant.a]\n[variant.b]\n[variant.c]\nconsumer.writer.replicas = 3";
+    let variants = "[model.service_bus]\nmax_delivery_count = 7\n\
+                    [variant.a]\n[variant.b]\n[variant.c]\nconsumer.writer.replicas = 3";
     let readme = report_of(&format!("{QUEUE}{variants}"), "--seeds 1").read("out/README.md");
     for row in [
+        "| a | consumer.writer: replicas = 1 (by default) |",
         "| c | consumer.writer: replicas = 3 |",
-        "| producer.api.messages | 10 | given | the scenario |",
-        "| consumer.writer.replicas | 3 | given | c |",
-        "| model.service_bus.lock_duration | 60s | documented |",
-        "| model.platform.latency | 1ms..5ms | assumed |",
+        "| producer.api.messages | 10 | given | the scenario |  |",
+        "| consumer.writer.replicas | 3 | given | the scenario | c |",
+        "| consumer.writer.replicas | 1 | assumed | brokerlab's default | a; b |",
+        "| consumer.writer.receive_mode | peek_lock | documented |",
+        "| service_bus.orders.lock_duration | 60s | documented |",
+        "| service_bus.orders.max_delivery_count | 7 | given | the scenario, under",
+        "| sink.db: kind, max_concurrent, rate_limit | none | assumed |",
+        "| network.latency | 1ms..5ms | assumed |",
+        "| model.service_bus.max_lock_duration | 5m | documented |",
     ] {
         assert!(readme.contains(row), "{row} is not in {readme}");
     }
     assert!(!readme.contains("producer.api: messages"));
+    assert!(
+        readme.contains("sdks.dotnet.service_bus") && !readme.contains("sdks.dotnet.event_grid")
+    );
+}
+
+#[test]
+fn a_large_sweep_makes_a_small_page_with_a_map_and_a_whole_csv() {
+    let values = |count: u32| format!("{:?}", Vec::from_iter(1..=count));
+    let sweep = format!(
+        "[sweep]\n'consumer.writer.concurrency' = {}\n'producer.api.messages' = {}",
+        values(50),
+        values(50)
+    );
+    let desk = report_of(&format!("{QUEUE}[expect]\nlost = 0\n{sweep}"), "--seeds 1");
+    let page = desk.read("out/report.html");
+    assert!(page.len() < 750_000 && page.contains("And 2,200 more."), "{}", page.len());
+    assert!(texts(&desk.read("out/sweep-1.svg")).contains(&"50".into()));
+    assert_eq!(desk.read("out/runs.csv").lines().count(), 1 + 50 * 50);
 }
 
 #[test]

@@ -24,6 +24,26 @@ fn round_numbers(digits: &[f64]) -> impl Iterator<Item = f64> {
     })
 }
 
+/// Two or more ticks that enclose these logarithms of seconds: so many of each unit, rising.
+fn ticks_around(least: f64, most: f64, counts: [&[u32]; 5]) -> Vec<(f64, String)> {
+    let units = [("ms", 0.001), ("s", 1.0), ("min", 60.0), ("h", 3600.0), ("d", 86_400.0)];
+    let year = ("y", 365.0 * 86_400.0);
+    let all = [(("µs", 1e-6), &[1][..])]
+        .into_iter()
+        .chain(units.into_iter().zip(counts))
+        .chain([(year, &[1, 20][..])]);
+    let ticks: Vec<_> = all
+        .flat_map(|((unit, length), counts)| {
+            counts.iter().map(move |&count| {
+                (libm::log10(f64::from(count) * length), format!("{count} {unit}"))
+            })
+        })
+        .collect();
+    let first = ticks.iter().rposition(|(tick, _)| *tick < least).unwrap_or(0).min(ticks.len() - 2);
+    let last = ticks.iter().position(|(tick, _)| *tick > most).unwrap_or(ticks.len() - 1);
+    ticks[first..=last.max(first + 1)].to_vec()
+}
+
 impl Axis {
     fn stepped(step: f64, most: f64, label: impl Fn(f64) -> String) -> Self {
         let count = (most / step).ceil().max(1.0) as u32;
@@ -74,26 +94,18 @@ impl Axis {
 
     /// Its values, and the two given, are logarithms of seconds.
     pub fn logarithmic_time(least: f64, most: f64) -> Self {
-        const TICKS: [(f64, &str); 12] = [
-            (1e-6, "1 µs"),
-            (0.001, "1 ms"),
-            (0.01, "10 ms"),
-            (0.1, "0.1 s"),
-            (1.0, "1 s"),
-            (10.0, "10 s"),
-            (60.0, "1 min"),
-            (600.0, "10 min"),
-            (3600.0, "1 h"),
-            (86_400.0, "1 d"),
-            (2_592_000.0, "30 d"),
-            (630_720_000.0, "20 y"),
+        const MOST_FINE_TICKS: usize = 6;
+        let fine = [
+            &[1, 2, 5, 10, 20, 50, 100, 200, 500][..],
+            &[1, 2, 5, 10, 20, 30],
+            &[1, 2, 5, 10, 20, 30],
+            &[1, 2, 6, 12],
+            &[1, 2, 7, 14, 30, 90],
         ];
-        let ticks = TICKS.map(|(seconds, label)| (libm::log10(seconds), label.to_owned()));
-        let first =
-            ticks.iter().rposition(|(tick, _)| *tick < least).unwrap_or(0).min(ticks.len() - 2);
-        let last = ticks.iter().position(|(tick, _)| *tick > most).unwrap_or(ticks.len() - 1);
-        let last = last.max(first + 1);
-        Self { range: ticks[first].0..ticks[last].0, ticks: ticks[first..=last].to_vec() }
+        let coarse = [&[1, 10, 100][..], &[1, 10], &[1, 10], &[1], &[1, 30]];
+        let [fine, coarse] = [fine, coarse].map(|counts| ticks_around(least, most, counts));
+        let ticks = if fine.len() <= MOST_FINE_TICKS { fine } else { coarse };
+        Self { range: ticks[0].0..ticks[ticks.len() - 1].0, ticks }
     }
 
     /// The `n`th label stands at `n`.
@@ -178,12 +190,13 @@ impl Frame<'_> {
         write(area, name, ((self.left + Self::RIGHT) / 2, self.bottom + 32), HPos::Center, QUIET)
     }
 
-    /// Shades what lies between the outline and zero.
-    pub fn shade(&self, area: &Area, outline: &[(f64, f64)], colour: impl Color) -> Drawn {
+    /// Shades what lies between the outline and zero. Its edge keeps a narrow peak in sight.
+    pub fn shade(&self, area: &Area, outline: &[(f64, f64)], colour: RGBColor) -> Drawn {
         let [first, last] =
             [outline.first(), outline.last()].map(|end| end.map(|&(x, _)| (x, 0.0)));
         let path = self.path(first.into_iter().chain(outline.iter().copied()).chain(last));
-        area.draw(&Polygon::new(path, colour.filled()))
+        area.draw(&Polygon::new(path.clone(), colour.filled()))?;
+        stroke(area, path, colour)
     }
 }
 

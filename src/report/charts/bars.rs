@@ -4,12 +4,13 @@ use indexmap::IndexMap;
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
+use super::Gallery;
 use super::canvas::{
-    BLUE, COLOURS, INK, Legend, PANEL_WIDTH, QUIET, VERMILION, colour, fill, panel, width_of,
-    wrapped, write,
+    BLUE, COLOURS, INK, Legend, PANEL_WIDTH, QUIET, VERMILION, fill, panel, width_of, wrapped,
+    write,
 };
 use crate::design::Metric;
-use crate::report::comparison::{causes_of, heading, mean, name_of, variants};
+use crate::report::comparison::{causes_of, heading, mean, variants};
 use crate::report::document::Chart;
 use crate::report::numbers::{amount, percent};
 use crate::study::{PointRuns, Runs};
@@ -37,14 +38,14 @@ fn groups<'a>(runs: &'a Runs<'a>) -> Option<Vec<(String, &'a [PointRuns<'a>])>> 
     } else {
         let name = |points: &[PointRuns]| match points.len() {
             1 => points[0].point.label(),
-            count => format!("{}, mean of {count} settings", name_of(points)),
+            count => format!("{}, mean of {count} settings", points[0].point.variant_name()),
         };
         variants(runs).map(|points| (name(points), points)).collect()
     };
     (groups.len() <= 2 * MOST_BARS).then_some(groups)
 }
 
-fn draw(file: &str, title: &str, legend: &Legend, bars: &[Bar]) -> Chart {
+fn chart(file: &str, title: &str, legend: &Legend, bars: &[Bar]) -> Chart {
     let names: Vec<_> = bars.iter().map(|bar| wrapped(&bar.name, 58, 2)).collect();
     let height = names.iter().map(|lines| 24 + 15 * lines.len() as i32).sum::<i32>() + 6;
     let longest = bars.iter().map(|bar| bar.lengths.iter().sum()).fold(0.0, f64::max);
@@ -72,8 +73,41 @@ fn draw(file: &str, title: &str, legend: &Legend, bars: &[Bar]) -> Chart {
     })
 }
 
+pub fn draw_fates(runs: &Runs, gallery: &mut Gallery) {
+    let Some(chart) = fates(runs) else { return };
+    gallery.charts.push(chart);
+    // These two have no causes to explain them.
+    let meanings = [
+        (Metric::Pending, "Pending: still held, at the end, by something that would deliver it."),
+        (Metric::Rejected, "Rejected: the producer never learned that its send succeeded."),
+    ];
+    let occurs = |fate| runs.points.iter().any(|point| mean(point, fate) > Some(0.0));
+    let notes = meanings.into_iter().filter(|&(fate, _)| occurs(fate));
+    gallery.notes.extend(notes.map(|(_, meaning)| meaning.into()));
+}
+
+pub fn draw_causes(runs: &Runs, gallery: &mut Gallery) {
+    gallery.charts.extend(causes(runs));
+}
+
+/// A cause is coloured like its fate in the chart beside it, for as long as such colours last.
+fn colours_of(metrics: impl Iterator<Item = Metric>) -> Vec<RGBColor> {
+    let mut free = COLOURS.to_vec();
+    let take = |metric| {
+        let [blue, orange, green, pink, vermilion, sky, black, yellow] = COLOURS;
+        let liked = match metric {
+            Metric::Lost => [vermilion, pink, black],
+            Metric::Duplicates => [blue, green, sky],
+            _ => [orange, yellow, black],
+        };
+        let best = liked.iter().find_map(|liked| free.iter().position(|other| other == liked));
+        free.remove(best.unwrap_or(free.len() - 1))
+    };
+    metrics.take(COLOURS.len()).map(take).collect()
+}
+
 /// `None` if everything was processed.
-pub fn fates(runs: &Runs) -> Option<Chart> {
+fn fates(runs: &Runs) -> Option<Chart> {
     let total = |points: &[PointRuns], metric| {
         points.iter().filter_map(|point| mean(point, metric)).sum::<f64>()
     };
@@ -90,10 +124,10 @@ pub fn fates(runs: &Runs) -> Option<Chart> {
     };
     let bars: Vec<Bar> = groups(runs)?.into_iter().map(bar).collect();
     let legend = met.iter().map(|&(fate, colour)| (heading(fate), colour)).collect();
-    Some(draw("fates.svg", "Fates, and the share processed", &legend, &bars))
+    Some(chart("fates.svg", "Fates, and the share processed", &legend, &bars))
 }
 
-pub fn causes(runs: &Runs) -> Option<Chart> {
+fn causes(runs: &Runs) -> Option<Chart> {
     let mut kinds: IndexMap<_, f64> = IndexMap::new();
     for (metric, cause, mean) in runs.points.iter().flat_map(causes_of) {
         *kinds.entry((metric, cause)).or_default() += mean;
@@ -116,6 +150,7 @@ pub fn causes(runs: &Runs) -> Option<Chart> {
         Bar { name, figure: amount(lengths.iter().sum()), lengths }
     };
     let bars: Vec<Bar> = groups(runs)?.into_iter().map(bar).collect();
-    let legend = names.into_iter().zip((0..).map(colour)).collect();
-    Some(draw("causes.svg", "Causes, in messages per run", &legend, &bars))
+    let legend =
+        names.into_iter().zip(colours_of(kinds.keys().map(|&(metric, _)| metric))).collect();
+    Some(chart("causes.svg", "Causes, in messages per run", &legend, &bars))
 }

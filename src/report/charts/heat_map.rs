@@ -5,14 +5,13 @@ use plotters::style::text_anchor::HPos;
 
 use super::axes::{Frame, X_LABELS_HEIGHT};
 use super::canvas::{INK, QUIET, fill, panel, width_of, write};
-use super::sweep::Setting;
+use super::setting::Setting;
 use crate::design::Metric;
 use crate::report::comparison::{caption, mean};
 use crate::report::document::Chart;
 use crate::report::numbers;
 use crate::study::PointRuns;
 
-const MOST_VALUES: usize = 40;
 const NONE: RGBColor = RGBColor(244, 246, 249);
 const LIGHTEST: RGBColor = RGBColor(208, 226, 242);
 const DARKEST: RGBColor = RGBColor(8, 62, 125);
@@ -40,11 +39,9 @@ pub fn heat_map(
     [rows, columns]: [&Setting; 2],
     points: &[&PointRuns],
     most: f64,
-) -> Option<Chart> {
+) -> Chart {
     let (x, y) = (columns.axis(), rows.axis());
-    if x.ticks.len().max(y.ticks.len()) > MOST_VALUES {
-        return None;
-    }
+
     let row_height = if y.ticks.len() > 10 { 16 } else { 30 };
     let frame = Frame {
         x: &x,
@@ -57,21 +54,21 @@ pub fn heat_map(
     let legend = [0.0, 0.5, 1.0].map(|share| (figure(share * most), shade(share)));
     let title =
         if name.is_empty() { caption(metric) } else { format!("{}: {name}", caption(metric)) };
-    Some(panel(file, &title, &legend, frame.bottom + X_LABELS_HEIGHT, |area| {
+    panel(file, &title, &legend, frame.bottom + X_LABELS_HEIGHT, |area| {
         write(area, &rows.name, (4, 12), HPos::Left, QUIET)?;
         frame.label_y(area)?;
         frame.label_x(area, &columns.name)?;
         points.iter().try_for_each(|point| {
-            let Some(value) = mean(point, metric) else { return Ok(()) };
-            let (column, row, share) =
-                (columns.position(point), rows.position(point), value / most);
+            let cell = columns.position(point).zip(rows.position(point));
+            let Some(((column, row), value)) = cell.zip(mean(point, metric)) else { return Ok(()) };
+            let share = value / most;
             let (from, to) = (frame.at(column - 0.5, row + 0.5), frame.at(column + 0.5, row - 0.5));
             fill(area, from, (to.0 - 1, to.1 - 1), shade(share))?;
             if width_of(&figure(value)) < to.0 - from.0 {
-                let ink = if share > 0.55 { WHITE } else { INK };
+                let ink = if share > 0.52 { WHITE } else { INK };
                 write(area, &figure(value), frame.at(column, row), HPos::Center, ink)?;
             }
             Ok(())
         })
-    }))
+    })
 }

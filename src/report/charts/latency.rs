@@ -4,8 +4,10 @@ use plotters::prelude::*;
 
 use super::axes::{Axis, Frame, X_LABELS_HEIGHT};
 use super::canvas::{COLOURS, Legend, colour, panel, stroke};
+use super::{Gallery, selection};
 use crate::design::Metric;
-use crate::report::document::Chart;
+
+use crate::report::comparison::mean;
 use crate::report::numbers::amount;
 use crate::study::{PointRuns, Runs};
 
@@ -23,13 +25,26 @@ fn curve(point: &PointRuns) -> Curve {
     steps.collect()
 }
 
+fn share_at(curve: &Curve, time: f64) -> f64 {
+    curve[..curve.partition_point(|&(at, _)| at <= time)].last().map_or(0.0, |&(_, share)| share)
+}
+
+/// Whether much of the climb of one line would lie under the other.
+fn is_covered(one: &Curve, other: &Curve, x: &Axis) -> bool {
+    const SAMPLES: u32 = 300;
+    let step = (x.range.end - x.range.start) / f64::from(SAMPLES);
+    let times = (0..=SAMPLES).map(|sample| x.range.start + step * f64::from(sample));
+    let climb =
+        times.filter(|&time| share_at(one, time) > 1.0 && share_at(one, time - step) < 99.0);
+    let is_near = |&time: &f64| {
+        let near = share_at(other, time - step) - 1.0..=share_at(other, time + step) + 1.0;
+        near.contains(&share_at(one, time))
+    };
+    2 * climb.clone().filter(is_near).count() > climb.count()
+}
+
 /// Whether they stay within about a pixel of each other, and both or neither get to 100%.
 fn coincide(one: &Curve, other: &Curve) -> bool {
-    let share_at = |curve: &Curve, time: f64| {
-        curve[..curve.partition_point(|&(at, _)| at <= time)]
-            .last()
-            .map_or(0.0, |&(_, share)| share)
-    };
     let is_complete = |curve| share_at(curve, f64::MAX) == 100.0;
     let is_near =
         |&(time, _): &(f64, f64)| (share_at(one, time) - share_at(other, time)).abs() < 0.5;
@@ -38,7 +53,9 @@ fn coincide(one: &Curve, other: &Curve) -> bool {
 
 /// Lines that coincide would hide one another, so they share a line and a name.
 fn lines(runs: &Runs) -> Vec<(String, Curve)> {
-    let charted: Vec<_> = runs.points.iter().filter(|point| point.activity.is_some()).collect();
+    let is_charted =
+        |point: &&PointRuns| point.activity.is_some() && mean(point, Metric::Owed) > Some(0.0);
+    let charted: Vec<_> = runs.points.iter().filter(is_charted).collect();
     let mut groups: Vec<(Vec<&PointRuns>, Curve)> = Vec::new();
     for (point, line) in charted.iter().map(|&point| (point, curve(point))) {
         match groups.iter_mut().find(|(_, other)| coincide(other, &line)) {
@@ -52,6 +69,7 @@ fn lines(runs: &Runs) -> Vec<(String, Curve)> {
         let of_variant = runs.points.iter().filter(|other| other.point.variant == *first).count();
         match (first, points.len()) {
             (_, 2..) if points.len() == runs.points.len() => "every design".into(),
+            (_, 3..) if points.len() == charted.len() => "every design that is shown".into(),
             (Some(variant), count @ 2..)
                 if count == of_variant && points.iter().filter(is_of_variant).count() == count =>
             {
@@ -63,16 +81,16 @@ fn lines(runs: &Runs) -> Vec<(String, Curve)> {
     groups.into_iter().map(|(points, line)| (name(&points), line)).collect()
 }
 
-pub fn latencies(runs: &Runs) -> Vec<Chart> {
+pub fn draw(runs: &Runs, gallery: &mut Gallery) {
     let lines = lines(runs);
     let times = lines.iter().flat_map(|(_, points)| points).map(|&(time, _)| time);
     let Some((least, most)) = times.clone().reduce(f64::min).zip(times.reduce(f64::max)) else {
-        return Vec::new();
+        return;
     };
     let x = Axis::logarithmic_time(least, most);
     let y = Axis::linear(100.0, 5, |share| format!("{}%", amount(share)));
     let frame = Frame { x: &x, y: &y, left: y.margin(), top: 10, bottom: 220 };
-    let draw = |(number, lines): (u32, &[(String, Curve)])| {
+    let chart = |(number, lines): (u32, &[(String, Curve)])| {
         let legend: Legend =
             lines.iter().map(|(name, _)| name.clone()).zip((0..).map(colour)).collect();
         let (file, title) =
@@ -80,15 +98,21 @@ pub fn latencies(runs: &Runs) -> Vec<Chart> {
         panel(file, title, &legend, frame.bottom + X_LABELS_HEIGHT, |area| {
             frame.rule_y(area)?;
             frame.label_x(area, "time since publishing (logarithmic)")?;
-            lines.iter().zip(&legend).try_for_each(|((_, points), (_, colour))| {
+            lines.iter().enumerate().try_for_each(|(number, (_, points))| {
+                // A line is wider than those drawn over it, so that it still shows.
+                let above =
+                    lines[number + 1..].iter().filter(|(_, other)| is_covered(points, other, &x));
+                let width = 2 + 3 * above.count().min(2) as u32;
                 let last = (x.range.end, points.last().map_or(0.0, |&(_, share)| share));
                 let path = frame.path(
                     [(x.range.start, 0.0)].into_iter().chain(points.iter().copied()).chain([last]),
                 );
-                stroke(area, path, colour.stroke_width(2))
+                stroke(area, path, colour(number).stroke_width(width))
             })
         })
     };
     let per_panel = lines.len().div_ceil(lines.len().div_ceil(COLOURS.len()));
-    (1..).zip(lines.chunks(per_panel)).map(draw).collect()
+    gallery.charts.extend((1..).zip(lines.chunks(per_panel)).map(chart));
+    let note = "The chart of latency pools all runs, and a line that stops short of 100% shows what never had its effect.";
+    gallery.notes.push(note.to_owned() + &selection(runs));
 }

@@ -3,8 +3,8 @@
 use indexmap::IndexSet;
 
 use crate::design::{
-    Action, Consumer, Design, Facility, FaultKind, Idempotence, Processes, Service, ServiceKind,
-    Sink, Source,
+    Action, Consumer, Design, Facility, FaultKind, Idempotence, Intake, Processes, Service,
+    ServiceKind, Sink, Source,
 };
 use crate::report::numbers::{counted, duration};
 use crate::scenario::Point;
@@ -73,6 +73,8 @@ fn consumer_details(point: &Point, consumer: &Consumer) -> Vec<Option<String>> {
         Some(replicas),
         (consumer.batch > 1).then(|| format!("batches of {}", consumer.batch)),
         consumer.pace.map(|_| "paced".into()),
+        matches!(&consumer.intake, Intake::Lease(lease) if lease.receive_and_delete)
+            .then(|| "receive-and-delete".into()),
     ]
 }
 

@@ -6,15 +6,18 @@ use plotters::style::text_anchor::HPos;
 
 use super::axes::{Axis, Frame, X_LABELS_HEIGHT};
 use super::canvas::{
-    Area, BLUE, COLOURS, Drawn, INK, Legend, QUIET, VERMILION, fill, panel, shortened, stroke,
-    width_of, write,
+    Area, COLOURS, Drawn, INK, Legend, QUIET, VERMILION, fill, panel, shortened, stroke, width_of,
+    write,
 };
+use super::{Gallery, selection};
 use crate::design::{Design, FaultKind};
 use crate::ledger::{Activity, Steps};
 use crate::report::document::Chart;
 use crate::report::numbers::duration;
+use crate::scenario::Point;
 use crate::study::Runs;
 
+const BACKLOG: RGBColor = RGBColor(64, 149, 197);
 const FAULT: RGBColor = RGBColor(250, 226, 170);
 /// None is near the colour of a fault. With more replicas, the numbers tell them apart.
 const OWNERS: [RGBColor; 4] = [
@@ -27,61 +30,78 @@ const CAPTION_HEIGHT: i32 = 34;
 /// Runs share their axes unless that would squeeze one into less than this share of the width.
 const LEAST_SHARE: f64 = 0.2;
 
+const MOST_BARS: f64 = 96.0;
+/// A rate made of fewer effects than this says more of the bar's width than of the run.
+const FEWEST_FOR_A_RATE: f64 = 10.0;
+
 type Outline = Vec<(f64, f64)>;
 
 /// How far a run, or several, reach along each axis.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Extent {
     seconds: f64,
     backlog: f64,
-    rate: f64,
+    /// The seconds that one bar of effects stands for, and the most effects in one.
+    bar: f64,
+    effects: f64,
     replicas: f64,
 }
 
 impl Extent {
-    fn of(activity: &Activity) -> Self {
-        let (backlog, rates) = (backlog(activity), rates(activity, 2));
-        let peak = |outline: &Outline| outline.iter().map(|&(_, y)| y).fold(0.0, f64::max);
-        let ends = [backlog.last(), rates.last()].into_iter().flatten().map(|&(time, _)| time);
-        // While messages are still waiting, what befalls the replicas is the rest of the story.
-        let is_stuck = backlog.last().is_some_and(|&(_, level)| level > 0.0);
-        let last_change = activity.replicas.0.last().filter(|_| is_stuck);
+    fn of(activities: &[&Activity]) -> Self {
+        let most = |measure: &dyn Fn(&Activity) -> f64| {
+            activities.iter().map(|one| measure(one)).fold(0.0, f64::max)
+        };
+        let peak = |outline: Outline| outline.iter().map(|&(_, y)| y).fold(0.0, f64::max);
+        let seconds = most(&length);
+        // Every run's interval is a millisecond, doubled so many times.
+        let mut bar = most(&|one| one.effects.interval.as_seconds());
+        while seconds / bar > MOST_BARS {
+            bar *= 2.0;
+        }
         Self {
-            seconds: ends
-                .chain(last_change.map(|(time, _)| time.as_seconds()))
-                .fold(0.001, f64::max),
-            backlog: peak(&backlog),
-            rate: peak(&rates),
-            replicas: activity
-                .replicas
-                .0
-                .iter()
-                .map(|&(_, count)| f64::from(count))
-                .fold(0.0, f64::max),
+            seconds,
+            backlog: most(&|one| peak(backlog(one))),
+            bar,
+            effects: most(&|one| peak(effects(one, 2, bar, 1.0))),
+            replicas: most(&|one| {
+                one.replicas.0.iter().map(|&(_, count)| count).max().unwrap_or(0).into()
+            }),
         }
     }
 
-    fn cover(self, other: Self) -> Self {
-        Self {
-            seconds: self.seconds.max(other.seconds),
-            backlog: self.backlog.max(other.backlog),
-            rate: self.rate.max(other.rate),
-            replicas: self.replicas.max(other.replicas),
+    /// The caption of the effects, and what the count of a bar is divided by.
+    fn unit_of_effects(self) -> (String, f64) {
+        match self.effects < FEWEST_FOR_A_RATE {
+            true => (format!("effects in each {}", duration(self.bar)), 1.0),
+            false => ("effects a second".into(), self.bar),
         }
     }
+}
+
+/// In seconds.
+fn length(activity: &Activity) -> f64 {
+    let last_level = backlog(activity).pop();
+    // While messages are still waiting, what befalls the replicas is the rest of the story.
+    let is_stuck = last_level.is_some_and(|(_, level)| level > 0.0);
+    let last_change = activity.replicas.0.last().filter(|_| is_stuck);
+    let last_effect = activity.effects.interval.as_seconds() * activity.effects.counts.len() as f64;
+    let ends = [last_level.map(|(time, _)| time), last_change.map(|(time, _)| time.as_seconds())];
+    ends.into_iter().flatten().fold(last_effect.max(0.001), f64::max)
 }
 
 fn backlog(activity: &Activity) -> Outline {
     activity.backlog.points().map(|(time, level)| (time.as_seconds(), level as f64)).collect()
 }
 
-/// Effects a second: of one kind they are the first effects, and of two the duplicates as well.
-fn rates(activity: &Activity, kinds: usize) -> Outline {
-    let interval = activity.effects.interval.as_seconds();
-    let corners = (0..).zip(&activity.effects.counts).flat_map(|(index, counts)| {
-        let rate = counts[..kinds].iter().sum::<u64>() as f64 / interval;
-        [index, index + 1].map(|edge| (f64::from(edge) * interval, rate))
-    });
+/// In bars of so many seconds. Of one kind they are the first effects, and of two the duplicates too.
+fn effects(activity: &Activity, kinds: usize, bar: f64, divisor: f64) -> Outline {
+    let intervals = (bar / activity.effects.interval.as_seconds()).round() as usize;
+    let corners =
+        (0..).zip(activity.effects.counts.chunks(intervals)).flat_map(|(index, counts)| {
+            let count: u64 = counts.iter().flat_map(|counts| &counts[..kinds]).sum();
+            [index, index + 1].map(|edge| (f64::from(edge) * bar, count as f64 / divisor))
+        });
     corners.collect()
 }
 
@@ -96,6 +116,7 @@ fn spans<T: Copy>(steps: &Steps<T>, end: f64) -> impl Iterator<Item = (f64, f64,
 struct Run<'a> {
     design: &'a Design,
     activity: &'a Activity,
+    extent: Extent,
     x: Axis,
 }
 
@@ -113,7 +134,8 @@ impl Run<'_> {
     }
 
     /// Each with its caption, its scale and its height.
-    fn strips(&self, extent: Extent) -> Vec<(Strip, String, Axis, i32)> {
+    fn strips(&self) -> Vec<(Strip, String, Axis, i32)> {
+        let (extent, (caption, divisor)) = (self.extent, self.extent.unit_of_effects());
         let mut strips = vec![
             (
                 Strip::Backlog,
@@ -121,7 +143,7 @@ impl Run<'_> {
                 Axis::tight(extent.backlog),
                 64,
             ),
-            (Strip::Effects, "effects a second".into(), Axis::tight(extent.rate), 64),
+            (Strip::Effects, caption, Axis::tight(extent.effects / divisor), 64),
         ];
         if spans(&self.activity.replicas, self.known_until()).count() > 1 {
             strips.push((
@@ -229,10 +251,11 @@ impl Run<'_> {
             Strip::Backlog => {
                 let mut outline = backlog(self.activity);
                 outline.extend(outline.last().map(|&(_, level)| (self.x.range.end, level)));
-                frame.shade(area, &outline, BLUE.mix(0.75))
+                frame.shade(area, &outline, BACKLOG)
             }
             Strip::Effects => {
-                let [first, all] = [1, 2].map(|kinds| rates(self.activity, kinds));
+                let (bar, (_, divisor)) = (self.extent.bar, self.extent.unit_of_effects());
+                let [first, all] = [1, 2].map(|kinds| effects(self.activity, kinds, bar, divisor));
                 frame.shade(area, &first, COLOURS[5])?;
                 let mut repeats =
                     first.chunks(2).zip(all.chunks(2)).filter(|(first, all)| first != all);
@@ -252,13 +275,20 @@ impl Run<'_> {
                 let corners = spans(&self.activity.replicas, self.known_until()).flat_map(
                     |(from, until, count)| [from, until].map(|time| (time, f64::from(count))),
                 );
-                stroke(area, frame.path(corners), INK.stroke_width(2))
+                let start = self.activity.replicas.0.first().map(|(time, _)| time.as_seconds());
+                let before =
+                    start.filter(|&start| start > 0.0).map(|start| [(0.0, 0.0), (start, 0.0)]);
+                stroke(
+                    area,
+                    frame.path(before.into_iter().flatten().chain(corners)),
+                    INK.stroke_width(2),
+                )
             }
         }
     }
 
-    fn chart(&self, file: String, title: &str, extent: Extent) -> Chart {
-        let strips = self.strips(extent);
+    fn chart(&self, file: String, title: &str) -> Chart {
+        let strips = self.strips();
         let left = strips.iter().map(|(_, _, y, _)| y.margin()).fold(42, i32::max);
         let height: i32 = strips.iter().map(|(.., height)| CAPTION_HEIGHT + height).sum();
         let name = match self.known_until() {
@@ -284,20 +314,27 @@ impl Run<'_> {
     }
 }
 
-/// A chart for each point whose activity was recorded, and whether they share their axes.
-pub fn over_time(runs: &Runs) -> (Vec<Chart>, bool) {
-    let charted: Vec<_> = (runs.points.iter())
-        .filter_map(|point| {
-            point.activity.as_deref().map(|activity| (point.point, activity, Extent::of(activity)))
-        })
-        .collect();
-    let all = charted.iter().map(|&(.., extent)| extent).fold(Extent::default(), Extent::cover);
-    let is_shared = charted.iter().all(|(.., extent)| extent.seconds >= LEAST_SHARE * all.seconds);
-    let charts = (1..).zip(charted).map(|(number, (point, activity, own))| {
-        let extent = if is_shared { all } else { own };
-        let run = Run { design: &point.design, activity, x: Axis::time(extent.seconds) };
+/// A chart for each point whose activity was recorded.
+pub fn draw(runs: &Runs, gallery: &mut Gallery) {
+    let charted =
+        runs.points.iter().filter_map(|point| Some((point.point, point.activity.as_deref()?)));
+    let (points, activities): (Vec<&Point>, Vec<&Activity>) = charted.unzip();
+    if activities.is_empty() {
+        return;
+    }
+    let all = Extent::of(&activities);
+    let is_shared = activities.iter().all(|one| length(one) >= LEAST_SHARE * all.seconds);
+    for (number, (point, activity)) in (1..).zip(points.into_iter().zip(activities)) {
+        let extent = if is_shared { all } else { Extent::of(&[activity]) };
+        let run = Run { design: &point.design, activity, extent, x: Axis::time(extent.seconds) };
         let title = if runs.points.len() == 1 { "One run".into() } else { point.label() };
-        run.chart(format!("over-time-{number}.svg"), &title, extent)
-    });
-    (charts.collect(), is_shared)
+        gallery.charts.push(run.chart(format!("over-time-{number}.svg"), &title));
+    }
+    let axes = if is_shared {
+        ""
+    } else {
+        " The runs differ so much in length that each has its own axes."
+    };
+    let seed = runs.seeds.first;
+    gallery.notes.push(format!("Each is one run, with seed {seed}.{axes}{}", selection(runs)));
 }

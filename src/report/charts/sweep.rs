@@ -1,98 +1,37 @@
 //! A sweep as lines with confidence bands for one setting, and as heat maps for two.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
-
 use indexmap::{IndexMap, IndexSet};
 use plotters::prelude::*;
 
+use super::Gallery;
 use super::axes::{Axis, Frame, X_LABELS_HEIGHT};
-use super::canvas::{COLOURS, Legend, colour, panel, shortened, stroke};
+use super::canvas::{COLOURS, Legend, colour, panel, stroke};
 use super::heat_map::heat_map;
+use super::setting::Setting;
 use crate::design::{Metric, Unit};
 use crate::report::comparison::{TROUBLES, caption, expected_metrics, mean, variants};
 use crate::report::document::Chart;
 use crate::report::numbers::{self, amount};
-use crate::scenario::{Point, short_path, spoken};
+
 use crate::study::{PointRuns, Runs};
 
-/// A setting with fewer values makes a line for each, and no axis.
-const FEWEST_VALUES: usize = 3;
 const MOST_HEAT_MAPS: usize = 8;
 const MOST_METRICS: usize = 4;
 const MOST_CHARTS: usize = 16;
 
-/// A swept setting that makes an axis.
-#[derive(PartialEq, Eq, Hash)]
-pub struct Setting {
-    path: String,
-    pub name: String,
-    /// Each with its position.
-    values: BTreeMap<String, usize>,
-}
-
-impl Setting {
-    pub fn position(&self, point: &PointRuns) -> f64 {
-        let own = point
-            .point
-            .sweep
-            .iter()
-            .find(|(path, _)| *path == self.path)
-            .map(|(_, value)| spoken(value));
-        own.and_then(|value| self.values.get(&value)).map_or(0.0, |&position| position as f64)
-    }
-
-    pub fn axis(&self) -> Axis {
-        let mut values = Vec::from_iter(&self.values);
-        values.sort_by_key(|(_, position)| **position);
-        Axis::categories(values.into_iter().map(|(value, _)| shortened(value, 12)))
-    }
-}
-
 /// By name: the points that differ only along the axes.
 type Series<'a> = IndexMap<String, Vec<&'a PointRuns<'a>>>;
-
-/// The one or two settings with most values, in the order of the file.
-fn settings(points: &[PointRuns]) -> Vec<Setting> {
-    let sweep = &points[0].point.sweep;
-    let setting = |(position, (path, _)): (usize, &(String, _))| {
-        let values: IndexSet<String> =
-            points.iter().map(|point| spoken(&point.point.sweep[position].1)).collect();
-        let name = short_path(path, sweep.iter().map(|(path, _)| path.as_str()));
-        (
-            position,
-            Setting {
-                path: path.clone(),
-                name: shortened(name, 44),
-                values: values.into_iter().zip(0..).collect(),
-            },
-        )
-    };
-    let mut found: Vec<_> = sweep.iter().enumerate().map(setting).collect();
-    found.retain(|(_, setting)| setting.values.len() >= FEWEST_VALUES);
-    found.sort_by_key(|(_, setting)| Reverse(setting.values.len()));
-    found.truncate(2);
-    found.sort_by_key(|(position, _)| *position);
-    found.into_iter().map(|(_, setting)| setting).collect()
-}
-
-/// What tells a point apart besides the axes. Empty if nothing does.
-fn series_name(point: &Point, axes: &[String]) -> String {
-    let paths = point.sweep.iter().map(|(path, _)| path.as_str());
-    let others = point.sweep.iter().filter(|(path, _)| !axes.contains(path));
-    let settings = others
-        .map(|(path, value)| format!("{} = {}", short_path(path, paths.clone()), spoken(value)));
-    point.variant.iter().cloned().chain(settings).collect::<Vec<_>>().join(", ")
-}
 
 fn families<'a>(runs: &'a Runs<'a>) -> IndexMap<Vec<Setting>, Series<'a>> {
     let mut families: IndexMap<_, Series> = IndexMap::new();
     for points in variants(runs) {
-        let settings = settings(points);
-        let paths: Vec<String> = settings.iter().map(|setting| setting.path.clone()).collect();
+        let settings = Setting::axes_of(points);
+        let paths: Vec<&str> = settings.iter().map(|setting| setting.path.as_str()).collect();
+        let names: Vec<String> =
+            points.iter().map(|point| point.point.label_without(&paths)).collect();
         let family = families.entry(settings).or_default();
-        for point in points {
-            family.entry(series_name(point.point, &paths)).or_default().push(point);
+        for (name, point) in names.into_iter().zip(points) {
+            family.entry(name).or_default().push(point);
         }
     }
     families
@@ -142,7 +81,7 @@ fn lines(
         for (number, (_, points)) in series.iter().enumerate() {
             let trace = |value: &dyn Fn(&PointRuns) -> Option<f64>| -> Vec<_> {
                 let pixel = |point: &&PointRuns| {
-                    Some(frame.at(setting.position(point), scaled(value(point)?)))
+                    Some(frame.at(setting.position(point)?, scaled(value(point)?)))
                 };
                 points.iter().filter_map(pixel).collect()
             };
@@ -166,18 +105,21 @@ fn lines(
     })
 }
 
-pub fn sweeps(runs: &Runs) -> Vec<Chart> {
-    let mut charts = Vec::new();
+pub fn draw(runs: &Runs, gallery: &mut Gallery) {
+    let charts = &mut gallery.charts;
+    let (mut has_bands, mut is_thinned) = (false, false);
     let file = |charts: &[Chart]| format!("sweep-{}.svg", charts.len() + 1);
     for (settings, family) in &families(runs) {
         let (metrics, series) = (metrics(runs, family), family.iter().collect::<Vec<_>>());
+        is_thinned |= settings.iter().any(|setting| setting.is_thinned);
+        has_bands |= settings.len() == 1 && !metrics.is_empty();
         match &settings[..] {
             [setting] => {
                 for metric in metrics {
                     for some in
                         series.chunks(COLOURS.len()).take(MOST_CHARTS.saturating_sub(charts.len()))
                     {
-                        charts.push(lines(file(&charts), metric, setting, some));
+                        charts.push(lines(file(charts), metric, setting, some));
                     }
                 }
             }
@@ -188,8 +130,8 @@ pub fn sweeps(runs: &Runs) -> Vec<Chart> {
                     for (name, points) in
                         series.iter().take(MOST_CHARTS.saturating_sub(charts.len()))
                     {
-                        charts.extend(heat_map(
-                            file(&charts),
+                        charts.push(heat_map(
+                            file(charts),
                             name,
                             metric,
                             [rows, columns],
@@ -202,5 +144,11 @@ pub fn sweeps(runs: &Runs) -> Vec<Chart> {
             _ => {}
         }
     }
-    charts
+    let sentences = [
+        Some("Means over the runs."),
+        has_bands.then_some("A band is the 95% interval of its line."),
+        Some("Swept values are evenly spaced, whatever their size."),
+        is_thinned.then_some("There are too many to show, so an even sample stands for them."),
+    ];
+    gallery.notes.push(sentences.into_iter().flatten().collect::<Vec<_>>().join(" "));
 }

@@ -5,12 +5,13 @@ use indexmap::IndexSet;
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
+use super::Gallery;
 use super::canvas::{
     Area, BLUE, COLOURS, Drawn, LETTER_WIDTH, PANEL_WIDTH, Pixel, QUIET, VERMILION, fill, panel,
     shortened, stroke, width_of, write, write_bold,
 };
 use super::outline::{Id, Outline, Part};
-use crate::report::comparison::{name_of, variants};
+use crate::report::comparison::variants;
 use crate::report::document::Chart;
 use crate::study::Runs;
 
@@ -83,7 +84,7 @@ fn draw_arrow(area: &Area, path: &[Pixel]) -> Drawn {
     area.draw(&Polygon::new(head, QUIET.filled()))
 }
 
-fn draw(file: String, title: &str, outline: &Outline) -> Chart {
+fn picture(file: String, title: &str, outline: &Outline) -> Chart {
     let parts = in_order(outline);
     let row_of = |id| parts.iter().position(|part| part.id == id).unwrap_or(0);
     let links: IndexSet<_> =
@@ -122,27 +123,25 @@ fn draw(file: String, title: &str, outline: &Outline) -> Chart {
 }
 
 /// Variants that look the same share a picture.
-pub fn topologies(runs: &Runs) -> Vec<Chart> {
-    let mut pictures: Vec<(Vec<String>, Outline)> = Vec::new();
+pub fn draw(runs: &Runs, gallery: &mut Gallery) {
+    let mut pictures: Vec<(Vec<&str>, Outline)> = Vec::new();
     for points in variants(runs) {
         let outlines = points.iter().map(|point| Outline::of(point.point));
         let Some(outline) = outlines.reduce(Outline::shared_with) else { continue };
         match pictures.iter().position(|(_, other)| *other == outline) {
-            Some(same) => pictures[same].0.push(name_of(points)),
+            Some(same) => pictures[same].0.push(points[0].point.variant_name()),
             None if pictures.len() == MOST_PICTURES || outline.parts.len() > MOST_PARTS => {}
-            None => pictures.push((vec![name_of(points)], outline)),
+            None => pictures.push((vec![points[0].point.variant_name()], outline)),
         }
     }
     let all = variants(runs).count();
-    let title = |names: &[String]| match names.len() {
+    let title = |names: &[&str]| match names.len() {
         1 if all == 1 && runs.points[0].point.variant.is_none() => "The design".into(),
         count @ 2.. if count == all => "Every design".into(),
+        count @ 4.. => format!("{}, and {} that look the same", names[0], count - 1),
         _ => names.join("; "),
     };
-    (1..)
-        .zip(&pictures)
-        .map(|(number, (names, outline))| {
-            draw(format!("topology-{number}.svg"), &title(names), outline)
-        })
-        .collect()
+    for (number, (names, outline)) in (1..).zip(&pictures) {
+        gallery.charts.push(picture(format!("topology-{number}.svg"), &title(names), outline));
+    }
 }

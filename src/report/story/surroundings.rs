@@ -142,10 +142,20 @@ impl Teller<'_> {
             ),
             Moment::Checkpointed { partition, next, by, backwards } => {
                 let (me, event) = (self.name(by), next.saturating_sub(1));
-                match backwards {
-                    true => note(node, format!("{me} moves the checkpoint of partition {partition} back to event {event}"), format!("checkpoint back to {event}")).from(by).ominous(),
-                    false => note(node, format!("{me} checkpoints partition {partition} at event {event}"), format!("checkpoint event {event}")).from(by),
-                }
+                let beat = if backwards {
+                    let words = format!("moves the checkpoint of partition {partition} back");
+                    note(
+                        node,
+                        format!("{me} {words} to event {event}"),
+                        format!("checkpoint back to {event}"),
+                    )
+                    .ominous()
+                } else {
+                    let sentence =
+                        format!("{me} checkpoints partition {partition} at event {event}");
+                    note(node, sentence, format!("checkpoint event {event}"))
+                };
+                beat.from(by)
             }
             Moment::CommitRefused { partition, by } => note(
                 node,

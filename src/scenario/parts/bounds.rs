@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use crate::design::{Bounds, FaultClass};
 use crate::kernel::Time;
-use crate::scenario::forms::{Positive, Size, items};
+use crate::scenario::forms::{Positive, Size};
 use crate::scenario::reader::Table;
 
 pub fn read(top: &Table) -> Bounds {
@@ -25,7 +25,7 @@ pub fn read(top: &Table) -> Bounds {
     };
     let cap = |key| table.count(key, 1..=64);
     let kinds = table.field("kinds").map(|list| {
-        items(list).iter().filter_map(|kind| top.context.word(kind, &FaultClass::NAMED)).collect()
+        list.items().iter().filter_map(|kind| top.context.word(kind, &FaultClass::NAMED)).collect()
     });
 
     let bounds = Bounds {

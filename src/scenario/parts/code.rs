@@ -7,14 +7,15 @@ use super::steps::{self, Site};
 use crate::code::{Code, Launch};
 use crate::design::{Action, Conditions, Handler, Step};
 use crate::kernel::{Delay, Time};
-use crate::scenario::forms::{Positive, items};
+use crate::scenario::catalogue::assumed;
+use crate::scenario::defaults::OUR_CHOICE;
+use crate::scenario::forms::Positive;
+use crate::scenario::outside::program_folder;
 use crate::scenario::reader::Table;
 use crate::scenario::value::Value;
-use crate::scenario::within;
 
 /// No step has any of these.
 const MARKS: [&str; 4] = ["command", "writes", "sends", "uses"];
-const USUAL_PATIENCE: Time = Time::seconds(30);
 
 /// `None` if the handler is steps.
 pub fn handler(name: &str, consumer: &Table, site: &Site) -> Option<Handler> {
@@ -32,12 +33,12 @@ pub fn handler(name: &str, consumer: &Table, site: &Site) -> Option<Handler> {
         );
         return None;
     };
-    let table = &context.table(value, "this handler");
+    let table = &consumer.inner("handler", value, "this handler");
     let code = program(table, function);
     let work = table.get::<Delay>("work");
     let code = code.map(|code| code.timed(work.is_some()));
 
-    let retry = steps::retry(table).unwrap_or_else(|| site.usual_retry.clone());
+    let retry = site.retry(table);
     let step = |is_optional: bool, action| Step {
         action,
         conditions: is_optional.then(|| Conditions { is_optional, ..Conditions::default() }),
@@ -75,8 +76,12 @@ fn program(table: &Table, function: Option<Code>) -> Option<Code> {
         );
         return function;
     }
-    let folder = within(&table.context.outside.folder, table.get::<String>("folder").as_deref());
-    let patience = table.get("answer_within").map_or(USUAL_PATIENCE, |Positive(time)| time);
+    let folder = table.get_or("folder", ".".to_owned(), assumed("the folder of the scenario"));
+    let folder = program_folder(&table.context.outside.folder, Some(&folder));
+    let patience = table.get("answer_within").map_or_else(
+        || table.usual("answer_within", Time::seconds(30), OUR_CHOICE),
+        |Positive(time)| time,
+    );
     let command = table.get::<Vec<String>>("command").filter(|words| {
         let is_named = words.first().is_some_and(|program| !program.is_empty());
         table.ensure(
@@ -98,7 +103,7 @@ fn wiring(table: &Table, site: &Site) -> (Vec<Action>, Vec<Action>) {
     let (names, mut named) = (site.names, Vec::new());
     let mut read = |key, what, fits: fn(Part) -> bool| -> Vec<Action> {
         let mut actions = Vec::new();
-        for value in table.field(key).map_or(&[][..], items) {
+        for value in table.list(key) {
             let name = table.context.read::<String>(value);
             let part = name
                 .and_then(|name| names.find(&name, value, what, |part| fits(part).then_some(part)));
@@ -133,6 +138,8 @@ fn wiring(table: &Table, site: &Site) -> (Vec<Action>, Vec<Action>) {
             "is missing, and there are several sinks",
             help,
         ) {
+            let all: Vec<&str> = names.sinks.iter().map(|&(name, _)| name).collect();
+            table.usual("writes", all, assumed("the only sink"));
             owed.extend((0..names.sinks.len()).map(|sink| Action::Write { sink }));
         }
     }

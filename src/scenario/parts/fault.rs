@@ -4,7 +4,7 @@ use super::steps::verb;
 use super::wiring::DEAD_LETTERS;
 use crate::design::{Design, Facility, Fault, FaultKind, Peer, Processes, When, Which};
 use crate::kernel::{Delay, Time};
-use crate::scenario::forms::{Status, items};
+use crate::scenario::forms::Status;
 use crate::scenario::problem::Problem;
 use crate::scenario::reader::Table;
 use crate::scenario::value::Value;
@@ -14,26 +14,25 @@ const VERBS: [&str; 8] =
     ["crash", "stop", "pause", "isolate", "outage", "lose_reply", "scale", "deploy"];
 
 pub fn read(top: &Table, names: &Names, design: &Design) -> Vec<Fault> {
-    let list = top.field("fault").map_or(&[][..], items);
     top.ensure(
         "fault",
-        list.len() <= MOST_FAULTS,
+        top.list("fault").len() <= MOST_FAULTS,
         &format!("has over {MOST_FAULTS} entries, which is the limit"),
         "use `every` for one that recurs",
     );
-    list.iter()
+    top.listed_tables("fault", "this fault")
         .take(MOST_FAULTS)
-        .filter_map(|value| fault(&top.context.table(value, "this fault"), names, design))
+        .filter_map(|table| fault(&table, names, design))
         .collect()
 }
 
 fn fault(table: &Table, names: &Names, design: &Design) -> Option<Fault> {
     let (verb, target) = verb(table, &VERBS)?;
-    let grace = || table.get("grace").unwrap_or(design.platform.grace);
+    let grace = || table.get_or_modelled("grace", &["platform.grace".into()]);
     let from = || {
         table
             .field("from")
-            .map(|list| items(list).iter().filter_map(|value| peer(value, names)).collect())
+            .map(|list| list.items().iter().filter_map(|value| peer(value, names)).collect())
     };
     let kind = match verb {
         "crash" => processes(target, names).map(FaultKind::Crash),
@@ -84,6 +83,7 @@ fn fault(table: &Table, names: &Names, design: &Design) -> Option<Fault> {
         (&["from"], "isolate and lose_reply"),
         (&["replicas"], "scale"),
     ]);
+    table.note_unset();
     Some(Fault { kind: kind?, when: when?, lasts })
 }
 
@@ -176,14 +176,22 @@ fn facility(value: &Value, names: &Names) -> Option<Facility> {
     let part = names.find(&name, value, "service or sink", |part| {
         matches!(part, Part::Service(_) | Part::Sink(_)).then_some(part)
     })?;
+    let is = |service: usize, kind| names.services[service].0 == kind;
     match (part, detail.as_deref()) {
         (Part::Sink(sink), None) => Some(Facility::Sink(sink)),
         (Part::Service(service), None) => Some(Facility::Service(service)),
-        (Part::Service(hub), Some("checkpoints")) if names.services[hub].0 == ServiceType::Hub => Some(Facility::Checkpoints(hub)),
-        (Part::Service(grid), Some(DEAD_LETTERS)) if names.services[grid].0 == ServiceType::Grid => Some(Facility::DeadLetters(grid)),
-        _ => names.context.accept(Err(Problem::new(format!("`{name}` has no such store"))
-            .at(&value.origin)
-            .help("an event hub has \"NAME/checkpoints\", and an Event Grid topic has \"NAME/$dead_letter\""))),
+        (Part::Service(hub), Some("checkpoints")) if is(hub, ServiceType::Hub) => {
+            Some(Facility::Checkpoints(hub))
+        }
+        (Part::Service(grid), Some(DEAD_LETTERS)) if is(grid, ServiceType::Grid) => {
+            Some(Facility::DeadLetters(grid))
+        }
+        _ => {
+            let help = "an event hub has \"NAME/checkpoints\", \
+                        and an Event Grid topic has \"NAME/$dead_letter\"";
+            let problem = Problem::new(format!("`{name}` has no such store"));
+            names.context.accept(Err(problem.at(&value.origin).help(help)))
+        }
     }
 }
 

@@ -1,10 +1,10 @@
 //! Reads the tables of one design point. Each file has the keys and defaults of one kind of table.
 
+mod bodies;
 mod bounds;
 mod code;
-mod consumer;
-
 mod connections;
+mod consumer;
 mod expect;
 mod fault;
 mod names;
@@ -20,6 +20,7 @@ mod wiring;
 use names::Names;
 use wiring::Wiring;
 
+use super::defaults::OUR_CHOICE;
 use super::forms::Status;
 use super::reader::{Context, Table};
 use super::value::Value;
@@ -31,7 +32,7 @@ const OVERTIME: Time = Time::seconds(3 * 86_400);
 
 /// `None` if the context has been told of a problem.
 pub fn read(context: &Context, document: &Value) -> Option<(Design, Vec<Expectation>, Bounds)> {
-    let top = context.table(document, "the scenario");
+    let top = context.top(document);
     top.field("model");
     context.check_overrides();
     let names = Names::read(&top);
@@ -72,7 +73,12 @@ pub fn read(context: &Context, document: &Value) -> Option<(Design, Vec<Expectat
         faults: Vec::new(),
     };
     design.faults = fault::read(&top, &names, &design);
-    design.until = top.get("until").unwrap_or_else(|| usual_end(&design));
+    design.until = top.get("until").unwrap_or_else(|| {
+        let described = format!("{OVERTIME} after the last publish, one-off fault and expiry");
+        top.usual("until", described, OUR_CHOICE);
+        usual_end(&design)
+    });
+    names.tables().for_each(Table::note_unset);
     let (expectations, bounds) = (expect::read(&top, &names), bounds::read(&top));
     top.finish(&[
         (
@@ -89,21 +95,19 @@ pub fn read(context: &Context, document: &Value) -> Option<(Design, Vec<Expectat
 }
 
 fn network(top: &Table) -> (Delay, Chance) {
-    let (mut latency, mut loss) = (None, None);
-    if let Some(network) = top.field("network").map(|value| top.context.table(value, "[network]")) {
-        (latency, loss) = (network.get::<Delay>("latency"), network.get("loss"));
-        // A reply is never late, only lost, and that must stay far from every SDK's timeout.
-        let plausible =
-            latency.as_ref().is_none_or(|latency| latency.range().1 <= Time::seconds(10));
-        network.ensure(
-            "latency",
-            plausible,
-            "can be over 10s, which is the limit",
-            "lower it, and model stalls with `isolate` or `loss`",
-        );
-        network.finish(&[]);
-    }
-    (latency.unwrap_or_else(|| top.context.model("platform.latency")), loss.unwrap_or_default())
+    let empty = Value::empty_table("[network]");
+    let network = top.inner("network", top.field("network").unwrap_or(&empty), "[network]");
+    let latency: Delay = network.get_or_modelled("latency", &["platform.latency".into()]);
+    // A reply is never late, only lost, and that must stay far from every SDK's timeout.
+    network.ensure(
+        "latency",
+        latency.range().1 <= Time::seconds(10),
+        "can be over 10s, which is the limit",
+        "lower it, and model stalls with `isolate` or `loss`",
+    );
+    let loss = network.get_or("loss", Chance(0.0), OUR_CHOICE);
+    network.finish(&[]);
+    (latency, loss)
 }
 
 fn platform(context: &Context) -> Platform {

@@ -103,6 +103,12 @@ impl<'a> Names<'a> {
         Self { context, producers, services, consumers, sinks, parts }
     }
 
+    /// Of every part.
+    pub fn tables(&self) -> impl Iterator<Item = &Table<'a>> {
+        let others = [&self.producers, &self.consumers, &self.sinks].into_iter().flatten();
+        others.map(|(_, table)| table).chain(self.services.iter().map(|(.., table)| table))
+    }
+
     /// The part with that name, if `fits` takes it. `what` says what would have fitted.
     pub fn find<T>(
         &self,

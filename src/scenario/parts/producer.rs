@@ -1,11 +1,13 @@
 use std::collections::BTreeMap;
 
 use super::names::Names;
-use super::sdk;
+use super::{bodies, sdk};
 use crate::design::{Arrivals, Batching, Literal, Producer, Service, ServiceKind};
-use crate::kernel::{Delay, Shape, Time};
-use crate::scenario::bodies;
-use crate::scenario::forms::{Lifetime, Positive, Quantity, Size, expected, items};
+use crate::kernel::{Chance, Delay, Shape, Time};
+use crate::scenario::catalogue::{assumed, observed};
+use crate::scenario::defaults::OUR_CHOICE;
+
+use crate::scenario::forms::{Lifetime, Positive, Quantity, Size, expected};
 use crate::scenario::reader::Table;
 use crate::scenario::units::Rate;
 use crate::scenario::value::{Kind, Value};
@@ -16,7 +18,7 @@ pub fn read(name: &str, table: &Table, names: &Names, services: &[Service]) -> P
     let context = table.context;
     let to = table.need("to", "\"orders\"").and_then(|to| names.service(to));
     let service = to.map(|to| &services[to]);
-    let sdk = table.word("sdk", &context.models.names("sdks")).unwrap_or("dotnet");
+    let sdk = table.word_or("sdk", &context.models.names("sdks"), "dotnet", OUR_CHOICE);
     let schedule = table.field("schedule").and_then(|value| schedule(table, value));
     let last = schedule.as_ref().and_then(|schedule| schedule.keys().last().copied());
     if !table.has("schedule") {
@@ -25,9 +27,12 @@ pub fn read(name: &str, table: &Table, names: &Names, services: &[Service]) -> P
     let limit =
         "is out of range: a run has at most 10^9 owed pairs, and `schedule` must lie within";
     let numbered =
-        table.within("messages", last.unwrap_or(1)..=MOST_PAIRS, limit).or(last).unwrap_or(1);
+        table.within("messages", last.unwrap_or(1)..=MOST_PAIRS, limit).unwrap_or_else(|| {
+            table.usual("messages", last.unwrap_or(1), assumed("the last of its schedule"))
+        });
+    let Size(size) = table.get_or("size", Size(1024), OUR_CHOICE);
     let is_hub = service.is_none_or(|service| service.hub().is_some());
-    let is_buffered = is_hub && table.get("buffered").unwrap_or(false);
+    let is_buffered = is_hub && table.get_or("buffered", false, OUR_CHOICE);
     let is_queue = service.is_none_or(Service::is_queue);
     let mut producer = Producer {
         name: name.into(),
@@ -38,31 +43,44 @@ pub fn read(name: &str, table: &Table, names: &Names, services: &[Service]) -> P
         start: if table.has("schedule") {
             Time::ZERO
         } else {
-            table.get("start").unwrap_or_default()
+            table.get_or("start", Time::ZERO, OUR_CHOICE)
         },
         arrivals: schedule.map_or_else(
             || arrivals(table, numbered),
             |schedule| Arrivals::At(schedule.into_values().collect()),
         ),
         keys: table.count("keys", 1..=MOST_PAIRS),
-        key_prefix: table.get("key_prefix").unwrap_or_default(),
-        send_key: table.get("send_key").unwrap_or(true),
-        size: table.get("size").map_or(1024, |Size(bytes)| bytes),
-        stable_id: table.get("stable_id").unwrap_or(false),
-        publish_twice: table.get("publish_twice").unwrap_or_default(),
+        key_prefix: table
+            .has("keys")
+            .then(|| table.get("key_prefix"))
+            .flatten()
+            .unwrap_or_default(),
+        send_key: if table.has("keys") { table.get_or("send_key", true, OUR_CHOICE) } else { true },
+        size,
+        stable_id: table.get_or("stable_id", false, assumed("the application sets no MessageId")),
+        publish_twice: table.get_or("publish_twice", Chance(0.0), OUR_CHOICE),
         properties: properties(table),
         bodies: bodies::read(table),
         ttl: is_queue.then(|| table.get("ttl")).flatten().and_then(|Lifetime(ttl)| ttl),
         delay: is_queue.then(|| delay(table, service)).flatten(),
-        batching: batching(table, service, sdk, is_buffered),
+        batching: batching(table, service, sdk, size, is_buffered),
         idempotent: false,
-        sdk: sdk::read(context, sdk, is_buffered),
+        sdk: sdk::read(context, sdk, is_buffered, |client| {
+            service.is_some_and(|service| sdk::client_name(service) == client)
+        }),
     };
     if is_buffered || producer.sdk.speaks_kafka {
         let is_offered = context.model(format!("sdks.{sdk}.has_idempotent_sends"));
         producer.idempotent = table
             .switch("idempotent", is_offered, &format!("the {sdk} SDK"))
-            .unwrap_or(producer.sdk.speaks_kafka);
+            .unwrap_or_else(|| match producer.sdk.speaks_kafka {
+                true => table.usual("idempotent", true, assumed("a Kafka producer is idempotent")),
+                false => table.usual(
+                    "idempotent",
+                    false,
+                    observed("the buffered producers for .NET and JavaScript"),
+                ),
+            });
     }
     if let Some(service) = service {
         let can_send = context.lists(format!("sdks.{sdk}.sends_to"), service.model_name())
@@ -74,15 +92,8 @@ pub fn read(name: &str, table: &Table, names: &Names, services: &[Service]) -> P
             "Kafka clients need an event hub, on the standard tier or above",
         );
     }
-    for key in ["send_key", "key_prefix"] {
-        table.ensure(
-            key,
-            !table.has(key) || table.has("keys"),
-            "has no key to act on",
-            "add `keys`, or remove it",
-        );
-    }
     table.finish(&[
+        (&["send_key", "key_prefix"], "producers with `keys`"),
         (&["buffered"], "producers of Event Hubs"),
         (
             &["idempotent"],
@@ -113,29 +124,25 @@ fn batching(
     table: &Table,
     service: Option<&Service>,
     sdk: &str,
+    size: u64,
     is_buffered: bool,
 ) -> Option<Batching> {
     if service.is_some_and(|service| matches!(service.kind, ServiceKind::Storage { .. })) {
         return None;
     }
-    let (context, size) = (table.context, service.map_or(1, |service| service.max_batch_size));
-    let fitting = || size / table.get("size").map_or(1024, |Size(bytes)| bytes);
+    let path = |key| [format!("sdks.{sdk}.{key}")];
     let buffer = || {
-        context
-            .model::<Quantity>(format!("sdks.{sdk}.buffer_size"))
-            .0
-            .min(fitting().clamp(1, 10_000) as u32)
+        let fitting = service.map_or(1, |service| service.max_batch_size / size);
+        let (Quantity(most), ground) = table.context.grounded(&path("buffer_size"));
+        table.usual("batch", u64::from(most).min(fitting.max(1)) as u32, ground)
     };
     let most = table
         .get::<Option<Quantity>>("batch")
         .flatten()
         .map(|Quantity(most)| most)
         .or_else(|| is_buffered.then(buffer))?;
-    let usual = || {
-        context
-            .model(format!("sdks.{sdk}.{}", if is_buffered { "buffer_wait" } else { "batch_wait" }))
-    };
-    Some(Batching { most, linger: table.get("max_wait").unwrap_or_else(usual), is_buffered })
+    let usual_wait = path(if is_buffered { "buffer_wait" } else { "batch_wait" });
+    Some(Batching { most, linger: table.get_or_modelled("max_wait", &usual_wait), is_buffered })
 }
 
 /// A list of times, or a table of them by message number.
@@ -188,7 +195,7 @@ fn properties(table: &Table) -> Vec<(String, Vec<Literal>)> {
     let entries = table.context.table(value, "`properties`").value.entries().into_iter().flatten();
     let found: Vec<(String, Vec<Literal>)> = entries
         .map(|(name, values)| {
-            (name.to_lowercase(), items(values).iter().filter_map(literal).collect())
+            (name.to_lowercase(), values.items().iter().filter_map(literal).collect())
         })
         .collect();
     let is_usable = found.len() <= MOST && found.iter().all(|(_, values)| !values.is_empty());
@@ -202,6 +209,7 @@ fn properties(table: &Table) -> Vec<(String, Vec<Literal>)> {
 }
 
 fn arrivals(table: &Table, messages: u32) -> Arrivals {
+    const SPACINGS: [(&str, bool); 2] = [("poisson", false), ("even", true)];
     let over = table.get("over").map(|Positive(per)| Rate { count: f64::from(messages), per });
     let rate = table.get::<Rate>("rate");
     table.ensure(
@@ -210,12 +218,13 @@ fn arrivals(table: &Table, messages: u32) -> Arrivals {
         "and `rate` both set the pace",
         "keep one of them",
     );
-    let is_even = table.word("arrivals", &[("poisson", false), ("even", true)]);
+
     let Some(rate) = rate.or(over) else {
+        table.word("arrivals", &SPACINGS);
         let is_paced = table.has("rate") || table.has("over");
         table.ensure(
             "arrivals",
-            is_even.is_none() || is_paced,
+            !table.has("arrivals") || is_paced,
             "has no effect when everything is published at once",
             "add `rate` or `over`",
         );
@@ -228,8 +237,10 @@ fn arrivals(table: &Table, messages: u32) -> Arrivals {
         "is so low that publishing takes over ten years, which is the limit",
         "raise it",
     );
-    match is_even {
-        Some(true) => Arrivals::Even(rate.gap()),
-        _ => Arrivals::Poisson(Delay::clamped(Shape::Exponential { mean: rate.gap() }, None, None)),
+    match table.word_or("arrivals", &SPACINGS, "poisson", OUR_CHOICE) {
+        true => Arrivals::Even(rate.gap()),
+        false => {
+            Arrivals::Poisson(Delay::clamped(Shape::Exponential { mean: rate.gap() }, None, None))
+        }
     }
 }

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use crate::design::{Backoff, Client, KeyHash, Sdk};
+use crate::design::{Backoff, Client, KeyHash, Sdk, Service, ServiceKind};
 use crate::kernel::{Delay, Time};
 use crate::scenario::forms::Positive;
 use crate::scenario::reader::Context;
@@ -16,8 +16,19 @@ pub fn backoff(waits: Vec<Delay>) -> Backoff {
     Backoff { count: Some(waits.len() as u32), waits, ..Backoff::default() }
 }
 
-pub fn read(context: &Context, name: &str, is_buffered: bool) -> Arc<Sdk> {
-    let client = |service: &str| {
+/// The table of an SDK's profile that is for this service.
+pub fn client_name(service: &Service) -> &'static str {
+    if let ServiceKind::Storage { .. } = service.kind { "storage" } else { service.model_name() }
+}
+
+/// `is_used` is asked of each client by its name, so that a report lists only those that are.
+pub fn read(
+    context: &Context,
+    name: &str,
+    is_buffered: bool,
+    is_used: impl Fn(&str) -> bool,
+) -> Arc<Sdk> {
+    let read_client = |service: &str| {
         let paths = |key| {
             let layers = ["buffered.", ""].into_iter().skip(usize::from(!is_buffered));
             layers.map(|layer| format!("sdks.{name}.{service}.{layer}{key}")).collect::<Vec<_>>()
@@ -35,6 +46,7 @@ pub fn read(context: &Context, name: &str, is_buffered: bool) -> Arc<Sdk> {
             fills_in_id: context.layered(&paths("fills_in_id")),
         }
     };
+    let client = |service| context.models.used_if(is_used(service), || read_client(service));
     let path = |key| format!("sdks.{name}.{key}");
     Arc::new(Sdk {
         service_bus: client("service_bus"),

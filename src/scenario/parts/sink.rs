@@ -1,5 +1,6 @@
 use crate::design::{Action, Consumer, Idempotence, Protection, RateLimit, Sink};
 use crate::kernel::{Delay, Meter, Time};
+use crate::scenario::defaults::OUR_CHOICE;
 use crate::scenario::forms::{Positive, Quantity};
 use crate::scenario::reader::{Context, Table};
 use crate::scenario::units::Rate;
@@ -7,8 +8,12 @@ use crate::scenario::value::Kind;
 
 pub fn read(sink: usize, name: &str, table: &Table, consumers: &[Consumer]) -> Sink {
     let idempotence = match table.field("idempotent").map(|value| &value.kind) {
-        None | Some(Kind::Bool(false)) => Idempotence::None,
         Some(Kind::Bool(true)) => Idempotence::Always,
+        Some(Kind::Bool(false)) => Idempotence::None,
+        None => {
+            table.usual("idempotent", false, OUR_CHOICE);
+            Idempotence::None
+        }
         Some(_) => table
             .get("idempotent")
             .map_or(Idempotence::None, |Positive(memory)| Idempotence::For(memory)),
@@ -24,30 +29,32 @@ pub fn read(sink: usize, name: &str, table: &Table, consumers: &[Consumer]) -> S
     let uses_it = |consumer: &Consumer| {
         consumer.handler.all_steps().any(|step| matches!(step.action, Action::Write { sink: used } | Action::SkipIfWritten { sink: used } if used == sink))
     };
-    let per_replica_of = table.get("per_replica").filter(|&on: &bool| on).and_then(|_| {
-        let users = consumers.iter().filter(|consumer| uses_it(consumer)).count();
-        table.ensure(
-            "per_replica",
-            users <= 1,
-            "makes it one consumer's own memory, but several use it",
-            "give each its own sink",
-        );
-        consumers.iter().position(uses_it)
-    });
+    let per_replica_of =
+        table.get_or("per_replica", false, OUR_CHOICE).then_some(()).and_then(|()| {
+            let users = consumers.iter().filter(|consumer| uses_it(consumer)).count();
+            table.ensure(
+                "per_replica",
+                users <= 1,
+                "makes it one consumer's own memory, but several use it",
+                "give each its own sink",
+            );
+            consumers.iter().position(uses_it)
+        });
     let kind = table.word("kind", &table.context.models.names("sinks"));
-    let path = |key| kind.map(|kind| format!("sinks.{kind}.{key}"));
-    let servers = path("web_servers").map_or(1, |path| table.context.model::<Quantity>(path).0);
+    let path = |key| kind.map(|kind| [format!("sinks.{kind}.{key}")]);
+    let servers = path("web_servers").map_or(1, |path| table.context.layered::<Quantity>(&path).0);
     let sink = Sink {
         name: name.into(),
         latency: table
             .get("latency")
-            .or_else(|| Some(table.context.model(path("latency")?)))
-            .unwrap_or(Delay::ZERO),
+            .or_else(|| Some(table.modelled("latency", &path("latency")?)))
+            .unwrap_or_else(|| Delay::fixed(table.usual("latency", Time::ZERO, OUR_CHOICE))),
         idempotence,
         per_replica_of,
-        max_concurrent: table
-            .count("max_concurrent", 1..=u32::MAX)
-            .or_else(|| Some(servers * table.context.model::<Quantity>(path("max_concurrent")?).0)),
+        max_concurrent: table.count("max_concurrent", 1..=u32::MAX).or_else(|| {
+            let (Quantity(each), ground) = table.context.grounded(&path("max_concurrent")?);
+            Some(table.usual("max_concurrent", servers * each, ground))
+        }),
         rate_limit,
         protection: kind.map(|kind| protection(table.context, kind, servers)),
     };

@@ -4,7 +4,9 @@ use crate::design::{
     Action, Backoff, Conditions, Filter, Handler, Intake, Sdk, Service, Source, Step,
 };
 use crate::kernel::{Delay, Time};
-use crate::scenario::forms::{Status, expected, items, text};
+use crate::scenario::catalogue::{Ground, assumed};
+use crate::scenario::defaults::OUR_CHOICE;
+use crate::scenario::forms::{Status, expected};
 use crate::scenario::problem::Problem;
 use crate::scenario::reader::Table;
 use crate::scenario::units::plain_word;
@@ -29,28 +31,39 @@ pub struct Site<'a> {
     pub names: &'a Names<'a>,
     pub services: &'a [Service],
     pub sdk: &'a Sdk,
-    pub usual_retry: Backoff,
+    pub usual_retry: (Backoff, Ground),
     /// How it gets its messages, if that is known.
     pub input: Option<(&'a Intake, Option<Source>)>,
 }
 
+impl Site<'_> {
+    /// The `retry` of a step, or of a handler that is code, or else the host's.
+    pub fn retry(&self, table: &Table) -> Backoff {
+        retry(table).unwrap_or_else(|| {
+            let (backoff, ground) = &self.usual_retry;
+            let described = match backoff.waits.len() {
+                0 => "none".into(),
+                count => format!("{count} times, after the host's step_retry"),
+            };
+            table.usual("retry", described, *ground);
+            backoff.clone()
+        })
+    }
+}
+
 pub fn handler(consumer: &Table, site: &Site) -> Handler {
-    let read = |key, list: Option<&Value>| -> Vec<Step> {
-        let list = list.map_or(&[][..], items);
+    let read = |key| -> Vec<Step> {
         consumer.ensure(
             key,
-            list.len() <= MOST_STEPS,
+            consumer.list(key).len() <= MOST_STEPS,
             &format!("has over {MOST_STEPS} steps, which is the limit"),
             "use fewer",
         );
-        list.iter()
-            .take(MOST_STEPS)
-            .filter_map(|value| step(&consumer.context.table(value, "this step"), site))
-            .collect()
+        let tables = consumer.listed_tables(key, "this step").take(MOST_STEPS);
+        tables.filter_map(|table| step(&table, site)).collect()
     };
-    let steps =
-        read("handler", consumer.need("handler", "[{ work = \"100ms\" }, { write = \"db\" }]"));
-    let handler = Handler::new(steps, read("on_error", consumer.field("on_error")));
+    consumer.need("handler", "[{ work = \"100ms\" }, { write = \"db\" }]");
+    let handler = Handler::new(read("handler"), read("on_error"));
     let transactions =
         handler.all_steps().filter(|step| matches!(step.action, Action::Enlist { .. })).count();
     consumer.ensure(
@@ -63,9 +76,13 @@ pub fn handler(consumer: &Table, site: &Site) -> Handler {
         .all_steps()
         .skip_while(|step| !matches!(step.action, Action::Ack))
         .any(|step| matches!(step.action, Action::Enlist { .. }));
-    consumer.ensure("handler", !sends_after_ack,
-"has an `ack` before its send in a transaction, which leaves nothing to commit the send with",
-"move the `ack` after the send, or remove `transaction`");
+    consumer.ensure(
+        "handler",
+        !sends_after_ack,
+        "has an `ack` before its send in a transaction, \
+         which leaves nothing to commit the send with",
+        "move the `ack` after the send, or remove `transaction`",
+    );
     handler
 }
 
@@ -78,7 +95,6 @@ pub fn verb<'a>(table: &Table<'a>, verbs: &[&'static str]) -> Option<(&'static s
     let found: Vec<&'static str> = verbs.iter().copied().filter(|verb| table.has(verb)).collect();
     let problem = match found[..] {
         [verb] => return Some((verb, table.field(verb)?)),
-
         [] => Problem::new(format!("{} does not say what to do", table.name))
             .at(&first_value.key_origin)
             .suggest(first_key, verbs),
@@ -110,12 +126,9 @@ fn step(table: &Table, site: &Site) -> Option<Step> {
     };
     let is_request =
         ["write", "send", "call"].contains(&verb) && !matches!(action, Some(Action::Enlist { .. }));
-    let retry = if is_request {
-        retry(table).unwrap_or_else(|| site.usual_retry.clone())
-    } else {
-        Backoff::default()
-    };
-    let per_call = table.word("per", &[("message", false), ("call", true)]).unwrap_or(false);
+    let retry = if is_request { site.retry(table) } else { Backoff::default() };
+    let per_call =
+        table.word_or("per", &[("message", false), ("call", true)], "message", OUR_CHOICE);
     let conditions = conditions(table);
     table.finish(&[
         (&["retry"], "write, send and call, outside a transaction"),
@@ -127,8 +140,8 @@ fn step(table: &Table, site: &Site) -> Option<Step> {
 
 fn send(table: &Table, service: Option<usize>, site: &Site) -> Option<Action> {
     let (new_id, target) =
-        (table.get("new_id").unwrap_or(false), service.map(|service| &site.services[service]));
-    if !table.get("transaction").unwrap_or(false) {
+        (table.get_or("new_id", false, OUR_CHOICE), service.map(|service| &site.services[service]));
+    if !table.get_or("transaction", false, OUR_CHOICE) {
         let delay =
             target.is_none_or(Service::is_queue).then(|| producer::delay(table, target)).flatten();
         return Some(Action::Send { service: service?, new_id, delay });
@@ -163,8 +176,11 @@ fn send(table: &Table, service: Option<usize>, site: &Site) -> Option<Action> {
 
 fn can_defer(table: &Table, site: &Site) -> bool {
     let can = site.input.is_none_or(|(intake, source)| {
-        let is_bus = source.is_some_and(|source| site.services[source.service].bus().is_some() && !source.dead_letters);
-        is_bus && matches!(intake, Intake::Lease(lease) if !lease.receive_and_delete && lease.session_idle_timeout.is_none())
+        let is_bus = source.is_some_and(|source| {
+            site.services[source.service].bus().is_some() && !source.dead_letters
+        });
+        let Intake::Lease(lease) = intake else { return false };
+        is_bus && !lease.receive_and_delete && lease.session_idle_timeout.is_none()
     });
     table.ensure(
         "defer",
@@ -225,15 +241,17 @@ fn conditions(table: &Table) -> Option<Conditions> {
 
 /// The `retry` key of a step or a consumer. With `max_delay`, the delay doubles up to that.
 pub fn retry(owner: &Table) -> Option<Backoff> {
-    let table = owner.context.table(owner.field("retry")?, "`retry`");
-    let count = table.need("count", "3").and_then(|value| match text(value) {
+    let table = owner.inner("retry", owner.field("retry")?, "`retry`");
+    let count = table.need("count", "3").and_then(|value| match value.text() {
         Some(word) if plain_word(word) == "forever" => None,
         Some(_) => {
             owner.context.accept(Err(expected("a number of retries", "3 or \"forever\"", value)))
         }
         None => owner.context.read(value),
     });
-    let delay = table.get("delay").unwrap_or(Delay::ZERO);
+    let delay = table
+        .get("delay")
+        .unwrap_or_else(|| Delay::fixed(table.usual("delay", Time::ZERO, OUR_CHOICE)));
     let mut waits = vec![delay.clone()];
     if let Some(ceiling) = table.get::<Time>("max_delay") {
         table.ensure(
@@ -245,7 +263,8 @@ pub fn retry(owner: &Table) -> Option<Backoff> {
         waits = (0..32).map(|doublings| delay.scaled(1 << doublings, ceiling)).collect();
         waits.dedup();
     }
-    let honours_retry_after = table.get("retry_after").unwrap_or(true);
+    let honours_retry_after =
+        table.get_or("retry_after", true, assumed("the code obeys Retry-After"));
     table.finish(&[]);
     Some(Backoff { count, waits, only_transient: false, honours_retry_after })
 }

@@ -7,7 +7,6 @@ use super::producer::MOST_PAIRS;
 use crate::design::{
     Action, Design, Expectation, FeedId, Intake, Metric, Place, Plan, Processes, Which,
 };
-use crate::scenario::forms::items;
 use crate::scenario::problem::Problem;
 use crate::scenario::reader::Table;
 
@@ -103,7 +102,7 @@ fn sizes(top: &Table, names: &Names, design: &Design) {
 
 fn references(top: &Table, names: &Names, design: &Design) {
     let most_messages =
-        design.producers.iter().map(|producer| producer.messages).max().unwrap_or(0);
+        design.producers.iter().map(|producer| producer.numbered).max().unwrap_or(0);
     for (consumer, (name, table)) in design.consumers.iter().zip(&names.consumers) {
         for step in consumer.handler.all_steps() {
             if let Action::Call { consumer: callee } = step.action {
@@ -128,15 +127,14 @@ fn references(top: &Table, names: &Names, design: &Design) {
             }
         }
     }
-    for (fault, written) in design.faults.iter().zip(top.value.get("fault").map_or(&[][..], items))
-    {
+    for (fault, written) in design.faults.iter().zip(top.listed_tables("fault", "")) {
         if let Some(Processes::Replicas(consumer, Which::One(replica))) = fault.kind.processes() {
             let most = design.most_replicas(consumer);
             let help = format!(
                 "`{}` has at most {most}, numbered from 1",
                 design.consumers[consumer].name
             );
-            top.context.table(written, "").ensure(
+            written.ensure(
                 fault.kind.verb(),
                 replica < most,
                 "names a replica that never exists",

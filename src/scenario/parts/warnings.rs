@@ -116,19 +116,22 @@ fn undetected_sends<'a>(
         locks(design, consumer).map_or(Time::ZERO, |(_, leasing)| leasing.lock_duration);
     consumer.handler.all_steps().filter_map(move |step| {
         let Action::Send { service, new_id, .. } = step.action else { return None };
-        let (is_own_source, service) = (consumer.source.is_some_and(|source| source.service == service), &design.services[service]);
+        let is_own_source = consumer.source.is_some_and(|source| source.service == service);
+        let (service, name) = (&design.services[service], &consumer.name);
         // A copy that goes back to where it came from needs a new id to get in at all.
         service.bus()?.duplicate_window.filter(|_| !is_own_source)?;
-        if new_id {
-            return Some(format!(
-                "duplicate detection on {} cannot recognise what {} sends again after a redelivery: remove `new_id`",
-                service.name, consumer.name
-            ));
-        }
-        if !has_any_id(design) {
-return Some(format!("duplicate detection on {} cannot recognise what {} sends again, for want of a MessageId: set stable_id = true on the producer", service.name, consumer.name));
-}
-short_window(service, &consumer.name, retry_span(service.client(&consumer.sdk)).max(redelivery))
+        let why = if new_id {
+            " after a redelivery: remove `new_id`"
+        } else if !has_any_id(design) {
+            ", for want of a MessageId: set stable_id = true on the producer"
+        } else {
+            let span = retry_span(service.client(&consumer.sdk)).max(redelivery);
+            return short_window(service, name, span);
+        };
+        Some(format!(
+            "duplicate detection on {} cannot recognise what {name} sends again{why}",
+            service.name
+        ))
     })
 }
 

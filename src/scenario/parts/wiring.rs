@@ -2,7 +2,6 @@
 
 use super::names::{Names, ServiceType};
 use crate::design::{Source, Subscription};
-use crate::scenario::forms::{items, text};
 use crate::scenario::problem::Problem;
 use crate::scenario::value::Value;
 
@@ -34,16 +33,12 @@ impl Wiring {
         let fed =
             names.services.iter().enumerate().filter(|(_, (kind, ..))| *kind != ServiceType::Grid);
         let services = fed.flat_map(|(service, (_, _, table))| {
-            table
-                .field("from")
-                .map_or(&[][..], items)
-                .iter()
-                .map(move |from| (from, Reader::Service(service)))
+            table.list("from").iter().map(move |from| (from, Reader::Service(service)))
         });
         let mut readers: Vec<_> = consumers.chain(services).collect();
         // Dead letters belong to a subscription that something else may have to make first.
         readers.sort_by_key(|(from, _)| {
-            text(from).is_some_and(|from| from.trim_end().ends_with(DEAD_LETTERS))
+            from.text().is_some_and(|from| from.trim_end().ends_with(DEAD_LETTERS))
         });
         for (from, reader) in readers {
             if let (source, Reader::Consumer(consumer)) =

@@ -1,39 +1,19 @@
-//! The forms that a value can take, and how JSON Schema says each.
-
-use std::ops::RangeInclusive;
+//! How JSON Schema says each form of value.
 
 use serde_json::{Value as Json, json};
 
-use super::survey::{ADDED_PROFILE, TIME_TABLE};
+use crate::scenario::seen::Form;
+
+/// Where the probes have times written as tables.
+pub const TIME_TABLE: &str = "network.latency";
+/// The host and the SDK that the probes add. Where this is a choice, any name can be.
+pub const ADDED_PROFILE: &str = "added";
 
 /// These tell the kinds of value apart. Whether a unit exists is left to the readers.
 const DURATION: &str = r"^\s*([Pp][Tt]?)?\d[\d.,\s]*[:A-Za-zµ]";
 const RATE: &str = r"^\s*[\d._eE]+\s*/";
 const PERCENT: &str = r"^\s*[\d._eE]+\s*%\s*$";
 const SIZE: &str = r"^\s*[\d._]+\s*([KMGTkmgt][Ii]?)?[Bb]";
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Form {
-    Text,
-    Flag,
-    Number,
-    Whole(RangeInclusive<u32>),
-    Duration,
-    Time,
-    Rate,
-    Chance,
-    Size,
-    Words(Vec<String>),
-    Only(Json),
-    List(Box<Form>),
-    Any(Vec<Form>),
-    /// A table whose keys a reader asks for.
-    Table,
-    /// A table whose keys are the user's.
-    Map,
-    /// A table of tables, each with a name.
-    Named,
-}
 
 /// The place of the tables under a key that holds named ones.
 pub fn named(place: &str) -> String {
@@ -45,10 +25,6 @@ pub fn reference(place: &str) -> Json {
 }
 
 impl Form {
-    pub fn words<T>(words: &[(impl AsRef<str>, T)]) -> Self {
-        Self::Words(words.iter().map(|(word, _)| word.as_ref().into()).collect())
-    }
-
     /// `place` is the path of the key that has this form.
     pub(super) fn schema(&self, place: &str) -> Json {
         let text = |pattern, example| json!({ "type": "string", "pattern": pattern, "examples": [example] });

@@ -3,48 +3,21 @@
 //! They first read `probes.toml`, and each key that they ask for is noted, present or not. Where
 //! the asking does not name a form, values of each kind are put there to see which they take.
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::form::{Form, named};
+use super::form::named;
 use crate::scenario::catalogue::joined;
+use crate::scenario::outside::Outside;
 use crate::scenario::path::Path;
 use crate::scenario::problem::{Origin, Source};
-use crate::scenario::reader::Outside;
+use crate::scenario::seen::{Form, Seen, watching};
 use crate::scenario::value::{Kind, Value};
-use crate::scenario::{Selection, points};
-
-/// Where the probes have times written as tables.
-pub const TIME_TABLE: &str = "network.latency";
-/// The host and the SDK that the probes add. Where this is a choice, any name can be.
-pub const ADDED_PROFILE: &str = "added";
+use crate::scenario::{Selection, expansion};
 
 pub type Keys = IndexMap<String, Vec<Form>>;
-
-pub enum Seen {
-    /// The value is a table, and was asked for this key.
-    Key(String, Option<Form>),
-    Read(Option<Form>),
-}
-
-/// Each value's path, and what was done with it.
-type Log = Vec<(String, Seen)>;
-
-thread_local! {
-    static LOG: RefCell<Option<Log>> = const { RefCell::new(None) };
-}
-
-/// Does nothing unless a survey is under way.
-pub fn see(value: &Value, seen: impl FnOnce() -> Seen) {
-    LOG.with_borrow_mut(|log| {
-        if let Some(log) = log {
-            log.push((value.origin.source.name.clone(), seen()));
-        }
-    });
-}
 
 /// The keys of each table, by a path in which `NAME` stands for a name and lists do not show.
 pub fn tables() -> BTreeMap<String, Keys> {
@@ -134,10 +107,11 @@ impl Survey {
     fn watch(&mut self, mut document: Value, watched: &str) -> Outcome {
         let mut sizes = BTreeMap::new();
         stamp(&mut document, "", &mut sizes);
-        LOG.set(Some(Vec::new()));
+
         let outside = Outside::new("".as_ref(), &Default::default());
-        let problems =
-            points::expand(document.clone(), "".as_ref(), &outside, &Selection::default()).err();
+        let (problems, log) = watching(|| {
+            expansion::expand(document.clone(), "".as_ref(), &outside, &Selection::default()).err()
+        });
         let origins = problems
             .iter()
             .flat_map(|problems| problems.iter())
@@ -150,7 +124,7 @@ impl Survey {
         let is_refused = origins.into_iter().any(|origin| is_within(&origin.source.name));
         let (mut outcome, document) =
             (Outcome { forms: Vec::new(), is_refused, has_keys: false }, Arc::new(document));
-        for (path, seen) in LOG.take().unwrap_or_default() {
+        for (path, seen) in log {
             match (seen, sizes.get(&path)) {
                 (Seen::Read(form), _) if path == watched => outcome.forms.extend(form),
                 (Seen::Key(key, form), Some(&size)) => {

@@ -2,6 +2,7 @@ use super::MOST_REPLICAS;
 use super::profile::Profile;
 use crate::design::{Autoscale, Intake};
 use crate::kernel::{Chance, Time};
+use crate::scenario::defaults::OUR_CHOICE;
 use crate::scenario::forms::{Positive, Quantity};
 use crate::scenario::value::Kind;
 
@@ -20,7 +21,7 @@ pub fn read(profile: &Profile, intake: &Intake, batch: Option<u32>) -> Option<Au
         scaler.is_some(),
         &format!("this plan of {}", profile.title()),
     );
-    let (scaler, table) = (scaler?, context.table(value, "`autoscale`"));
+    let (scaler, table) = (scaler?, profile.table.inner("autoscale", value, "`autoscale`"));
     let paths = |key| {
         [
             format!("platform.scaler.{scaler}.{}.{key}", profile.section),
@@ -29,8 +30,10 @@ pub fn read(profile: &Profile, intake: &Intake, batch: Option<u32>) -> Option<Au
     };
     let Positive(tick) = context.layered(&paths("tick"));
     let ticks = |time: Time| time.0.div_ceil(tick.0).clamp(1, u64::from(u32::MAX)) as u32;
-    let Quantity(usual_max) = profile.of_host("max_replicas");
-    let max = table.count("max", 1..=MOST_REPLICAS).unwrap_or(usual_max);
+    let max = table.count("max", 1..=MOST_REPLICAS).unwrap_or_else(|| {
+        let (Quantity(most), ground) = profile.grounded("max_replicas");
+        table.usual("max", most, ground)
+    });
     let at_once = match intake {
         Intake::Lease(lease) => batch.unwrap_or(lease.concurrency),
         Intake::Log(log) => log.events_per_fetch,
@@ -38,17 +41,14 @@ pub fn read(profile: &Profile, intake: &Intake, batch: Option<u32>) -> Option<Au
         Intake::Push(push) => push.concurrency.unwrap_or(100),
     };
     let usual_target = || {
-        context
-            .layered::<Option<Quantity>>(&paths("target"))
-            .map_or(at_once, |Quantity(target)| target)
+        let (target, ground) = context.grounded::<Option<Quantity>>(&paths("target"));
+        table.usual("target", target.map_or(at_once, |Quantity(target)| target), ground)
     };
     let autoscale = Autoscale {
-        min: table.count("min", 0..=max).unwrap_or(0),
+        min: table.count("min", 0..=max).unwrap_or_else(|| table.usual("min", 0, OUR_CHOICE)),
         max,
         target: table.count("target", 1..=u32::MAX).unwrap_or_else(usual_target),
-        counts_in_flight: table
-            .get("counts_in_flight")
-            .unwrap_or_else(|| context.layered(&paths("counts_in_flight"))),
+        counts_in_flight: table.get_or_modelled("counts_in_flight", &paths("counts_in_flight")),
         tick,
         step: context.layered::<Quantity>(&paths("step")).0,
         first_step: context.layered::<Quantity>(&paths("first_step")).0,
@@ -56,13 +56,9 @@ pub fn read(profile: &Profile, intake: &Intake, batch: Option<u32>) -> Option<Au
         tolerance: context.layered::<Chance>(&paths("tolerance")).0,
         memory: ticks(context.layered(&paths("memory"))),
         wake_every: ticks(context.layered(&paths("wake_every"))),
-        cooldown: ticks(
-            table.get("cooldown").unwrap_or_else(|| context.layered(&paths("cooldown"))),
-        ),
+        cooldown: ticks(table.get_or_modelled("cooldown", &paths("cooldown"))),
         spreads_partitions: context.layered(&paths("spreads_partitions")),
-        cold_start: table
-            .get("cold_start")
-            .unwrap_or_else(|| context.layered(&paths("cold_start"))),
+        cold_start: table.get_or_modelled("cold_start", &paths("cold_start")),
     };
     table.finish(&[]);
     Some(autoscale)

@@ -2,6 +2,8 @@ use super::linger;
 use super::profile::Profile;
 use crate::design::{LeaseIntake, Leasing, Linger, Service, Source};
 use crate::kernel::{Chance, Time};
+use crate::scenario::catalogue::documented;
+use crate::scenario::defaults::OUR_CHOICE;
 use crate::scenario::forms::{Positive, Quantity};
 
 pub fn read(
@@ -46,7 +48,12 @@ fn service_bus(
         );
     }
     let usual = || {
-        profile.of_host::<Quantity>(if sessions { "session_concurrency" } else { "concurrency" }).0
+        let name = match (fixed, sessions) {
+            (Some(_), _) => "batch_concurrency",
+            (None, true) => "session_concurrency",
+            (None, false) => "concurrency",
+        };
+        profile.usual::<Quantity>("concurrency", name).0
     };
 
     let margin = match lock <= profile.of_host("short_lock") {
@@ -55,9 +62,14 @@ fn service_bus(
         }
         false => profile.of_host("renewal_margin"),
     };
-    let budget: Time = profile.get("renew_for");
-    let renews = batch.is_none() || profile.of_host("renews_batches");
-    if !renews && table.has("renew_for") && budget > Time::ZERO {
+    let unrenewed =
+        batch.map(|_| profile.grounded::<bool>("renews_batches")).filter(|(renews, _)| !renews);
+    let budget: Time = match unrenewed {
+        Some((_, ground)) => table.get_or("renew_for", Time::ZERO, ground),
+        None => profile.get("renew_for"),
+    };
+    let renews = unrenewed.is_none();
+    if !renews && budget > Time::ZERO {
         table.context.warn(format!(
             "renew_for in {} has no effect: the locks of a batch are not renewed, so lower `batch` or raise `lock_duration`",
             table.name
@@ -66,9 +78,7 @@ fn service_bus(
     // An SDK that stops once the lock reaches the end of the budget leaves out the last renewal.
     let budget = if profile.of_host("renews_past_budget") { budget } else { budget - margin };
 
-    let prefetch = table
-        .count("prefetch", 0..=10_000)
-        .unwrap_or_else(|| profile.of_host::<u32>("prefetch").min(10_000));
+    let prefetch = profile.prefetch();
     table.ensure(
         "min_batch",
         !table.has("min_batch") || (prefetch == 0 && !sessions),
@@ -76,10 +86,13 @@ fn service_bus(
         "remove one of them",
     );
     LeaseIntake {
-        concurrency: given.or(fixed).unwrap_or_else(usual),
-        receive_and_delete: table
-            .word("receive_mode", &[("peek_lock", false), ("receive_and_delete", true)])
-            .unwrap_or(false),
+        concurrency: given.unwrap_or_else(usual),
+        receive_and_delete: table.word_or(
+            "receive_mode",
+            &[("peek_lock", false), ("receive_and_delete", true)],
+            "peek_lock",
+            documented("Message transfers, locks, and settlement"),
+        ),
         renew_for: Some(budget).filter(|&budget| renews && budget > Time::ZERO),
         prefetch,
         lock_ages_after: (lock - margin).max(Time(1)),
@@ -112,7 +125,7 @@ fn event_grid(
         "set dead_letter = true on the topic",
     );
     let (release_after, delays) = (
-        table.get("release_after").unwrap_or_default(),
+        table.get_or("release_after", Time::ZERO, OUR_CHOICE),
         context.model::<Vec<Time>>("event_grid.pull.release_delays"),
     );
     let help = format!(

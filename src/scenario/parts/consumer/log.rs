@@ -4,7 +4,7 @@ use crate::design::{
     Balancing, CheckpointEvery, CheckpointUnit, Hub, LogIntake, OnFailure, Sharing, StartPosition,
 };
 use crate::kernel::{Delay, Time};
-use crate::scenario::forms::{Positive, Quantity, expected, text};
+use crate::scenario::forms::{Positive, Quantity, expected};
 use crate::scenario::parts::steps;
 use crate::scenario::problem::Problem;
 use crate::scenario::reader::{Context, FromValue, Table};
@@ -12,6 +12,8 @@ use crate::scenario::units::plain_word;
 use crate::scenario::value::Value;
 
 const LONGEST_WAIT: Time = Time::seconds(600);
+const BALANCINGS: [(&str, Balancing); 2] =
+    [("greedy", Balancing::Greedy), ("balanced", Balancing::Balanced)];
 const ON_FAILURE: [(&str, OnFailure); 5] = [
     ("finish_batch_then_restart", OnFailure::FinishBatchThenRestart),
     ("carry_on", OnFailure::CarryOn),
@@ -22,7 +24,7 @@ const ON_FAILURE: [(&str, OnFailure); 5] = [
 
 impl FromValue for CheckpointEvery {
     fn from_value(value: &Value, context: &Context) -> Result<Self, Problem> {
-        match text(value) {
+        match value.text() {
             Some(word) if plain_word(word) == "never" => Ok(Self::Never),
             Some(_) => Positive::from_value(value, context)
                 .map(|Positive(interval)| Self::Interval(interval)),
@@ -48,7 +50,7 @@ pub fn read(profile: &Profile, hub: &Hub, batch: Option<u32>) -> LogIntake {
     );
     table.ensure(
         "balancing",
-        !is_kafka || !table.has("balancing"),
+        !is_kafka || table.field("balancing").is_none(),
         "does not apply to a Kafka group",
         "remove it: the service assigns the partitions",
     );
@@ -61,9 +63,7 @@ pub fn read(profile: &Profile, hub: &Hub, batch: Option<u32>) -> LogIntake {
         events_per_fetch: batch
             .unwrap_or_else(|| profile.of_host::<Quantity>("events_per_fetch").0),
         linger: linger(profile, batch, LONGEST_WAIT),
-        prefetch: table
-            .count("prefetch", 0..=10_000)
-            .unwrap_or_else(|| profile.of_host::<u32>("prefetch").min(10_000)),
+        prefetch: profile.prefetch(),
         handles_prefetched: profile.of_host("handles_prefetched"),
         stored_checkpoints: stored_checkpoints(table, hub),
         checkpoints_on_timeout: profile.of_host("checkpoints_on_timeout"),
@@ -82,8 +82,11 @@ pub fn read(profile: &Profile, hub: &Hub, batch: Option<u32>) -> LogIntake {
         checkpoints_while_stopping: profile.of_host("checkpoints_while_stopping"),
         on_failure: profile.word_of_host("on_failure", &ON_FAILURE),
         retry: steps::retry(table).unwrap_or_default(),
-        balancing: profile
-            .word("balancing", &[("greedy", Balancing::Greedy), ("balanced", Balancing::Balanced)]),
+        balancing: if is_kafka {
+            profile.word_of_host("balancing", &BALANCINGS)
+        } else {
+            profile.word("balancing", &BALANCINGS)
+        },
         tick,
         ownership_expiry: profile.of_host::<Positive>("ownership_expiry").0,
     }

@@ -12,6 +12,7 @@ use super::names::Names;
 use super::{code, sdk, steps};
 use crate::design::{Backoff, Consumer, Intake, Linger, PushIntake, Service, ServiceKind, Source};
 use crate::kernel::Time;
+use crate::scenario::defaults::OUR_CHOICE;
 use crate::scenario::forms::{Positive, Quantity, Status};
 use crate::scenario::reader::{Excuses, Table};
 use crate::scenario::units::Rate;
@@ -81,12 +82,22 @@ pub fn read(
         }
         Some((source, service, _)) => Intake::Lease(lease::read(profile, source, service, batch)),
     };
-    let sdk = sdk::read(context, profile.word_of_host("sdk", &context.models.names("sdks")), false);
-    let usual_retry = Backoff {
-        only_transient: true,
-        honours_retry_after: true,
-        ..sdk::backoff(profile.of_host("step_retry"))
+    // Event Hubs' checkpoints are blobs.
+    let is_used = |client: &str| {
+        services.iter().any(|service| sdk::client_name(service) == client)
+            || (client == "storage" && matches!(intake, Intake::Log(_)))
     };
+    let sdk = sdk::read(
+        context,
+        profile.word_of_host("sdk", &context.models.names("sdks")),
+        false,
+        is_used,
+    );
+    let (waits, ground) = profile.grounded("step_retry");
+    let usual_retry = (
+        Backoff { only_transient: true, honours_retry_after: true, ..sdk::backoff(waits) },
+        ground,
+    );
     let site = steps::Site {
         names,
         services,
@@ -104,8 +115,10 @@ pub fn read(
     let consumer = Consumer {
         name: name.into(),
         source,
-        replicas: replicas.unwrap_or(sizes.map_or(1, |sizes| *sizes.start())),
-        start: table.get("start").unwrap_or_default(),
+        replicas: replicas.unwrap_or_else(|| {
+            table.usual("replicas", sizes.map_or(1, |sizes| *sizes.start()), OUR_CHOICE)
+        }),
+        start: table.get_or("start", Time::ZERO, OUR_CHOICE),
         handler: code::handler(name, table, &site).unwrap_or_else(|| steps::handler(table, &site)),
         batch: batch.unwrap_or(1),
         pace: table.get::<Option<Rate>>("pace").flatten().map(Rate::gap),
@@ -144,14 +157,15 @@ fn timeout(profile: &Profile) -> Option<Time> {
 /// How long a batch waits to fill: for `min_batch` if that is given, and otherwise as the SDK does.
 fn linger(profile: &Profile, batch: Option<u32>, longest: Time) -> Linger {
     let Some(batch) = batch else { return Linger::default() };
-    let (table, usual_wait) = (profile.table, profile.of_host::<Option<Time>>("max_wait"));
+    let (table, (usual_wait, ground)) =
+        (profile.table, profile.grounded::<Option<Time>>("max_wait"));
     let (least, wait) =
         match usual_wait.and_then(|usual| Some((table.count("min_batch", 1..=batch)?, usual))) {
             Some((least, usual)) => (
                 least,
                 table
                     .within("max_wait", Time::ZERO..=longest, "is longer than the host allows")
-                    .unwrap_or(usual.min(longest)),
+                    .unwrap_or_else(|| table.usual("max_wait", usual.min(longest), ground)),
             ),
             None => (batch, profile.of_host::<Time>("linger").min(longest)),
         };
@@ -168,7 +182,14 @@ fn push(profile: &Profile) -> PushIntake {
             .of_host::<Option<u32>>("waiting_beyond_concurrency")
             .zip(concurrency)
             .map(|(extra, calls)| calls.saturating_add(extra));
-        tied.into_iter().chain(profile.of_host::<Option<u32>>("max_waiting")).min()
+        let (most, ground) = profile.grounded::<Option<u32>>("max_waiting");
+        let most = tied.into_iter().chain(most).min();
+        profile.table.usual(
+            "max_waiting",
+            most.map_or(toml::Value::from(false), Into::into),
+            ground,
+        );
+        most
     };
     PushIntake {
         concurrency,

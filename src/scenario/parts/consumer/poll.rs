@@ -1,6 +1,7 @@
 use super::profile::Profile;
 use crate::design::{Backoff, PollIntake, Source};
 use crate::kernel::{Delay, Time};
+use crate::scenario::catalogue::assumed;
 use crate::scenario::forms::{Positive, Quantity, Several};
 
 pub fn read(profile: &Profile, source: Source, batch: Option<u32>) -> PollIntake {
@@ -27,16 +28,20 @@ pub fn read(profile: &Profile, source: Source, batch: Option<u32>) -> PollIntake
             1..=most.min(calls * batch),
             "is more than one get returns, or than can run at once",
         )
-        .unwrap_or(usual);
+        .unwrap_or_else(|| {
+            table.usual("per_poll", usual, assumed("two thirds of what runs at once"))
+        });
 
     let fixed = profile.of_host::<Option<Positive>>("hide_for").map(|Positive(time)| time);
     let visible_after =
         Time::seconds(u64::from(fixed.is_none()))..=context.model("storage_queue.max_invisibility");
     let visibility = table
         .within("visibility_timeout", visible_after, "is outside what Storage Queues allow")
-        .unwrap_or_else(|| profile.of_host("visibility_timeout"));
-    let max_dequeue_count =
-        profile.get::<Option<Quantity>>("max_dequeue_count").map(|Quantity(count)| count as u16);
+        .unwrap_or_else(|| profile.usual("visibility_timeout", "visibility_timeout"));
+    let max_dequeue_count: Option<Quantity> = match source.dead_letters {
+        true => table.get("max_dequeue_count").flatten(),
+        false => profile.get("max_dequeue_count"),
+    };
     table.ensure(
         "max_dequeue_count",
         !source.dead_letters || !table.has("max_dequeue_count"),
@@ -44,10 +49,12 @@ pub fn read(profile: &Profile, source: Source, batch: Option<u32>) -> PollIntake
         "remove it",
     );
 
-    let Several::<Delay>(mut waits) = profile.of_host("poll_waits");
+    let (Several::<Delay>(mut waits), ground) = profile.grounded("poll_waits");
     if let Some(Positive(longest)) = table.get("max_poll_wait") {
-        waits.retain(|wait| wait.range().1 < longest);
+        waits.retain(|wait| wait.range().0 < longest && wait.range().1 <= longest);
         waits.push(Delay::fixed(longest));
+    } else if let Some(longest) = waits.iter().map(|wait| wait.range().1).max() {
+        table.usual("max_poll_wait", longest, ground);
     }
     PollIntake {
         per_get,
@@ -55,7 +62,7 @@ pub fn read(profile: &Profile, source: Source, batch: Option<u32>) -> PollIntake
         hide_for: fixed.unwrap_or(visibility),
         renew_every: profile.of_host::<Option<Positive>>("renew_every").map(|Positive(time)| time),
         retry_after: fixed.and(Some(visibility)),
-        max_dequeue_count: max_dequeue_count.filter(|_| !source.dead_letters),
+        max_dequeue_count: max_dequeue_count.map(|Quantity(count)| count as u16),
         idle_waits: Backoff { count: None, waits, ..Backoff::default() },
     }
 }

@@ -1,5 +1,7 @@
 //! A consumer's table, with its host's profile to fall back on.
 
+use crate::scenario::catalogue::{Ground, assumed};
+use crate::scenario::defaults::OUR_CHOICE;
 use crate::scenario::forms::expected;
 use crate::scenario::reader::{FromValue, Table};
 use crate::scenario::value::{Value, spoken};
@@ -16,10 +18,10 @@ pub struct Profile<'a> {
 impl<'a> Profile<'a> {
     pub fn new(table: &'a Table<'a>, section: &'static str) -> Self {
         let models = &table.context.models;
-        let host = table.word("host", &models.names("hosts")).unwrap_or("dotnet");
+        let host = table.word_or("host", &models.names("hosts"), "dotnet", OUR_CHOICE);
         let (plans, mut layers) = (models.names(&format!("hosts.{host}.plan")), Vec::new());
         if let Some(&(usual, _)) = plans.first() {
-            let plan = table.word("plan", &plans).unwrap_or(usual);
+            let plan = table.word_or("plan", &plans, usual, OUR_CHOICE);
             layers.extend([format!("plan.{plan}.{section}."), format!("plan.{plan}.")]);
         }
         let changes = |section| {
@@ -61,8 +63,26 @@ impl<'a> Profile<'a> {
         self.table.context.layered_with(&self.paths(key), read)
     }
 
+    /// For a value that a default is worked out from.
+    pub fn grounded<T: FromValue>(&self, key: &str) -> (T, Ground) {
+        self.table.context.grounded(&self.paths(key))
+    }
+
+    /// The default of the consumer's `key`, which the profile calls `name`.
+    pub fn usual<T: FromValue>(&self, key: &'static str, name: &str) -> T {
+        self.table.modelled(key, &self.paths(name))
+    }
+
     pub fn get<T: FromValue>(&self, key: &'static str) -> T {
-        self.table.get(key).unwrap_or_else(|| self.of_host(key))
+        self.table.get(key).unwrap_or_else(|| self.usual(key, key))
+    }
+
+    pub fn prefetch(&self) -> u32 {
+        const MOST: u32 = 10_000;
+        self.table.count("prefetch", 0..=MOST).unwrap_or_else(|| {
+            let (usual, ground) = self.grounded::<u32>("prefetch");
+            self.table.usual("prefetch", usual.min(MOST), ground)
+        })
     }
 
     pub fn word_of_host<T: Clone>(&self, key: &str, words: &[(&str, T)]) -> T {
@@ -70,7 +90,10 @@ impl<'a> Profile<'a> {
     }
 
     pub fn word<T: Clone>(&self, key: &'static str, words: &[(&str, T)]) -> T {
-        self.table.word(key, words).unwrap_or_else(|| self.word_of_host(key, words))
+        let table = self.table;
+        let usual =
+            || table.modelled_with(key, &self.paths(key), |value| table.context.word(value, words));
+        table.word(key, words).unwrap_or_else(usual)
     }
 }
 
@@ -82,7 +105,10 @@ fn version(text: &str, separator: char) -> Option<(u32, u32)> {
 }
 
 fn extension(table: &Table) -> Option<(u32, u32)> {
-    let value = table.field("extension")?;
+    let Some(value) = table.field("extension") else {
+        table.usual("extension", "the newest", assumed("the app is kept up to date"));
+        return None;
+    };
     // As a number, 5.10 would read as 5.1.
     let written = value.to_toml();
     let parsed = version(&spoken(&written), '.').filter(|_| !written.is_float());

@@ -6,11 +6,14 @@ use crate::design::{
     Way,
 };
 use crate::kernel::{Chance, Time, Units};
+use crate::scenario::catalogue::{Ground, documented};
+use crate::scenario::defaults::OUR_CHOICE;
 use crate::scenario::forms::{Positive, Quantity, Several, Size, Status};
 use crate::scenario::reader::{Context, FromValue, Table};
 use crate::scenario::sql::fits_event_grid;
 
 const TOO_MUCH: &str = "is outside what Event Grid allows";
+const DELIVERY_AND_RETRY: Ground = documented("Event Grid message delivery and retry");
 
 #[derive(Clone, Copy)]
 struct Tier<'a> {
@@ -19,9 +22,12 @@ struct Tier<'a> {
 }
 
 impl Tier<'_> {
+    fn paths(self, key: &str) -> [String; 2] {
+        [format!("event_grid.tier.{}.{key}", self.name), format!("event_grid.{key}")]
+    }
+
     fn get<T: FromValue>(self, key: &str) -> T {
-        self.context
-            .layered(&[format!("event_grid.tier.{}.{key}", self.name), format!("event_grid.{key}")])
+        self.context.layered(&self.paths(key))
     }
 
     fn statuses(self, key: &str) -> Vec<u16> {
@@ -33,12 +39,13 @@ pub fn read(name: &str, table: &Table, mut subscriptions: Vec<Subscription>) -> 
     let context = table.context;
     let tier = Tier {
         context,
-        name: table.word("tier", &context.models.names("event_grid.tier")).unwrap_or("basic"),
+        name: table.word_or("tier", &context.models.names("event_grid.tier"), "basic", OUR_CHOICE),
     };
     let most_units = tier.get::<Option<Quantity>>("max_units");
-    let units = most_units
-        .and_then(|Quantity(most)| table.within("throughput_units", 1..=most, TOO_MUCH))
-        .unwrap_or(1);
+    let units = most_units.map_or(1, |Quantity(most)| {
+        let given = table.within("throughput_units", 1..=most, TOO_MUCH);
+        given.unwrap_or_else(|| table.usual("throughput_units", 1, OUR_CHOICE))
+    });
     configure(
         table,
         &mut subscriptions,
@@ -70,33 +77,33 @@ pub fn read(name: &str, table: &Table, mut subscriptions: Vec<Subscription>) -> 
 
 /// A pushed subscription has leasing too, for whoever reads its dead letters.
 fn read_delivery(table: &Table, tier: Tier, is_namespace: bool, subscription: &mut Subscription) {
+    const DELIVERIES: [(&str, bool); 2] = [("push", false), ("pull", true)];
     let (shared, pushing) = (subscription.leasing.take(), subscription.pushing.take());
-    let delivery =
-        is_namespace.then(|| table.word("delivery", &[("push", false), ("pull", true)])).flatten();
-    let is_pulled = delivery.unwrap_or(shared.is_some() && pushing.is_none());
-    let most_attempts = tier.get::<Quantity>("max_attempts").0.min(u32::from(u8::MAX));
-    let attempts = table.within(
-        if is_pulled { "max_delivery_count" } else { "max_attempts" },
-        1..=most_attempts,
-        TOO_MUCH,
-    );
-    let attempts = attempts
-        .or(shared.as_ref().map(|shared| shared.max_delivery_count.into()))
-        .unwrap_or(most_attempts);
-    let ttl = table.within("ttl", tier.get("min_ttl")..=tier.get::<Time>("max_ttl"), TOO_MUCH);
-    let ttl =
-        ttl.or(shared.as_ref().and_then(|shared| shared.ttl)).unwrap_or_else(|| tier.get("ttl"));
-    let dead_letter = table
-        .get("dead_letter")
-        .unwrap_or(shared.as_ref().is_some_and(|shared| shared.keeps_dead_letters));
-    let Positive(least_lock) = tier.get("pull.lock_duration");
-    let lock = is_pulled
-        .then(|| {
-            table.within("lock_duration", least_lock..=tier.get("pull.max_lock_duration"), TOO_MUCH)
-        })
-        .flatten();
+    let (shared, pushing) = (shared.as_ref(), pushing.as_ref());
+    let is_pulled = is_namespace
+        && match shared {
+            Some(_) => table.word("delivery", &DELIVERIES).unwrap_or(pushing.is_none()),
+            None => table.word_or("delivery", &DELIVERIES, "push", OUR_CHOICE),
+        };
+    let (Quantity(most_attempts), ground) = tier.context.grounded(&tier.paths("max_attempts"));
+    let most_attempts = most_attempts.min(u32::from(u8::MAX));
+    let key = if is_pulled { "max_delivery_count" } else { "max_attempts" };
+    let attempts = table
+        .within(key, 1..=most_attempts, TOO_MUCH)
+        .or(shared.map(|shared| shared.max_delivery_count.into()))
+        .unwrap_or_else(|| table.usual(key, most_attempts, ground));
+    let ttl = table
+        .within("ttl", tier.get("min_ttl")..=tier.get::<Time>("max_ttl"), TOO_MUCH)
+        .or(shared.and_then(|shared| shared.ttl))
+        .unwrap_or_else(|| table.modelled("ttl", &tier.paths("ttl")));
+    let flag = |key, inherited: Option<bool>, ground| {
+        table.get(key).or(inherited).unwrap_or_else(|| table.usual(key, false, ground))
+    };
+    let ground = if is_namespace { OUR_CHOICE } else { DELIVERY_AND_RETRY };
+    let dead_letter = flag("dead_letter", shared.map(|shared| shared.keeps_dead_letters), ground);
+    let inherited_lock = shared.filter(|_| pushing.is_none()).map(|shared| shared.lock_duration);
     subscription.leasing = Some(Leasing {
-        lock_duration: lock.unwrap_or(shared.map_or(least_lock, |shared| shared.lock_duration)),
+        lock_duration: lock_duration(table, tier, is_pulled, inherited_lock),
         max_delivery_count: attempts as u16,
         sessions: false,
         crash_releases: false,
@@ -105,21 +112,26 @@ fn read_delivery(table: &Table, tier: Tier, is_namespace: bool, subscription: &m
         keeps_dead_letters: dead_letter,
         partitions: 1,
     });
-    if is_pulled {
-        return;
-    }
-    let (max_batch, map_id, map_key) = pushing
-        .map_or((1, false, false), |shared| (shared.max_batch, shared.map_id, shared.map_key));
-    subscription.pushing = Some(Pushing {
+    subscription.pushing = (!is_pulled).then(|| Pushing {
         max_attempts: attempts as u8,
         ttl,
         dead_letter,
         max_batch: table
             .within("max_batch", 1..=tier.get::<Quantity>("max_batch").0, TOO_MUCH)
-            .unwrap_or(max_batch),
-        map_id: table.get("map_id").unwrap_or(map_id),
-        map_key: table.get("map_key").unwrap_or(map_key),
+            .or(pushing.map(|shared| shared.max_batch))
+            .unwrap_or_else(|| table.usual("max_batch", 1, ground)),
+        map_id: flag("map_id", pushing.map(|shared| shared.map_id), OUR_CHOICE),
+        map_key: flag("map_key", pushing.map(|shared| shared.map_key), OUR_CHOICE),
     });
+}
+
+fn lock_duration(table: &Table, tier: Tier, is_pulled: bool, inherited: Option<Time>) -> Time {
+    let (Positive(least), ground) = tier.context.grounded(&tier.paths("pull.lock_duration"));
+    if !is_pulled {
+        return inherited.unwrap_or(least);
+    }
+    let given = table.within("lock_duration", least..=tier.get("pull.max_lock_duration"), TOO_MUCH);
+    given.or(inherited).unwrap_or_else(|| table.usual("lock_duration", least, ground))
 }
 
 fn read_filter(table: &Table, subscription: &mut Subscription) {

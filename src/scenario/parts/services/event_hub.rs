@@ -1,6 +1,7 @@
 use super::{bucket, configure, rate, tariff};
 use crate::design::{Hub, Quota, Service, ServiceKind, Subscription, Way};
 use crate::kernel::{Time, Units};
+use crate::scenario::defaults::OUR_CHOICE;
 use crate::scenario::forms::{Positive, Quantity, Size};
 use crate::scenario::reader::{Context, Table};
 
@@ -8,7 +9,8 @@ const CAPACITY_KEYS: [&str; 3] = ["throughput_units", "processing_units", "capac
 
 pub fn read(name: &str, table: &Table, mut subscriptions: Vec<Subscription>) -> Service {
     let context = table.context;
-    let tier = table.word("tier", &context.models.names("event_hubs.tier")).unwrap_or("standard");
+    let tier =
+        table.word_or("tier", &context.models.names("event_hubs.tier"), "standard", OUR_CHOICE);
     let limit = |name| format!("event_hubs.tier.{tier}.{name}");
     let (has, too_much) = (
         |feature| context.lists(limit("features"), feature),
@@ -19,7 +21,9 @@ pub fn read(name: &str, table: &Table, mut subscriptions: Vec<Subscription>) -> 
         context.model_word(limit("capacity_in"), &CAPACITY_KEYS.map(|key| (key, key))),
         context.model(limit("max_units")),
     );
-    let mut units = Units::fixed(table.within(key, 1..=most, &too_much).unwrap_or(1));
+    let mut units = Units::fixed(
+        table.within(key, 1..=most, &too_much).unwrap_or_else(|| table.usual(key, 1, OUR_CHOICE)),
+    );
     if let Some(most) = table.within("max_throughput_units", units.first..=most, &too_much) {
         table.offers("max_throughput_units", has("auto_inflate"), &format!("the {tier} tier"));
         (units.most, units.delay) = (most, context.model("event_hubs.inflate_delay"));
@@ -32,11 +36,13 @@ pub fn read(name: &str, table: &Table, mut subscriptions: Vec<Subscription>) -> 
         &too_much,
     );
     let hub = Hub {
-        partitions: table
-            .within("partitions", 1..=max_partitions, &too_much)
-            .unwrap_or_else(|| context.model::<Quantity>("event_hubs.partitions").0),
+        partitions: table.within("partitions", 1..=max_partitions, &too_much).unwrap_or_else(
+            || table.modelled::<Quantity>("partitions", &["event_hubs.partitions".into()]).0,
+        ),
         may_grow_to: has("add_partitions").then_some(max_partitions),
-        retention: retention.unwrap_or_else(|| context.model::<Positive>("event_hubs.retention").0),
+        retention: retention.unwrap_or_else(|| {
+            table.modelled::<Positive>("retention", &["event_hubs.retention".into()]).0
+        }),
         most_readers_without_epoch: context.model::<u32>("event_hubs.most_readers_without_epoch")
             as usize,
         refuses_expired_position: context.model("event_hubs.refuses_expired_position"),

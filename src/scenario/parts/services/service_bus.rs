@@ -1,7 +1,9 @@
 use super::{configure, rate, rule, tariff};
 use crate::design::{Bus, Leasing, Quota, Service, ServiceKind, Subscription};
 use crate::kernel::{Meter, Time};
-use crate::scenario::forms::{Lifetime, Positive, Quantity, Size, items};
+use crate::scenario::catalogue::documented;
+use crate::scenario::defaults::OUR_CHOICE;
+use crate::scenario::forms::{Lifetime, Positive, Quantity, Size};
 use crate::scenario::reader::{Context, FromValue, Table};
 
 struct Tier<'a> {
@@ -23,7 +25,8 @@ impl Tier<'_> {
 
 pub fn read(name: &str, table: &Table, mut subscriptions: Vec<Subscription>) -> Service {
     let context = table.context;
-    let tier = table.word("tier", &context.models.names("service_bus.tier")).unwrap_or("standard");
+    let tier =
+        table.word_or("tier", &context.models.names("service_bus.tier"), "standard", OUR_CHOICE);
     let tier = &Tier { context, name: tier, title: format!("the {tier} tier") };
     let is_topic = subscriptions.iter().any(|subscription| !subscription.is_default());
     table.ensure(
@@ -42,7 +45,7 @@ pub fn read(name: &str, table: &Table, mut subscriptions: Vec<Subscription>) -> 
         "use tier = \"standard\"",
     );
 
-    let is_partitioned = table.get("partitioned").unwrap_or(false);
+    let is_partitioned = table.get_or("partitioned", false, OUR_CHOICE);
     let partitions =
         if is_partitioned { context.model::<Quantity>("service_bus.partitions").0 } else { 1 };
     let read = |table: &Table, subscription: &mut Subscription| {
@@ -94,7 +97,7 @@ pub fn read(name: &str, table: &Table, mut subscriptions: Vec<Subscription>) -> 
 fn messaging_units(table: &Table, tier: &Tier) -> u32 {
     let sizes: Vec<u32> = tier.limit("messaging_units");
     let Some(&least) = sizes.first() else { return 0 };
-    let units = table.get("messaging_units").unwrap_or(least);
+    let units = table.get_or("messaging_units", least, OUR_CHOICE);
     table.ensure(
         "messaging_units",
         sizes.contains(&units),
@@ -106,7 +109,7 @@ fn messaging_units(table: &Table, tier: &Tier) -> u32 {
 
 fn max_size(table: &Table, tier: &Tier, is_partitioned: bool) -> u64 {
     let Some(Size(size)) = table.get("max_size") else {
-        return table.context.model::<Size>("service_bus.max_size").0;
+        return table.modelled::<Size>("max_size", &["service_bus.max_size".into()]).0;
     };
     let Size(most) =
         tier.limit(if is_partitioned { "largest_partitioned_size" } else { "largest_size" });
@@ -120,7 +123,11 @@ fn max_size(table: &Table, tier: &Tier, is_partitioned: bool) -> u64 {
 }
 
 fn duplicate_window(table: &Table, tier: &Tier) -> Option<Time> {
-    table.get::<Option<Time>>("duplicate_detection")??;
+    let Some(window) = table.get::<Option<Time>>("duplicate_detection") else {
+        table.usual("duplicate_detection", "off", documented("Service Bus duplicate detection"));
+        return None;
+    };
+    window?;
     table.offers("duplicate_detection", tier.has("duplicate_detection"), &tier.title);
     let [min, max] = ["min", "max"]
         .map(|end| table.context.model::<Time>(format!("service_bus.{end}_duplicate_window")));
@@ -141,8 +148,12 @@ fn leasing(table: &Table, tier: &Tier, shared: Option<Leasing>, partitions: u32)
         help,
     );
 
-    let (ttl, max_ttl) =
-        (table.get("ttl").and_then(|Lifetime(ttl)| ttl), tier.limit::<Option<Time>>("max_ttl"));
+    let max_ttl = [format!("service_bus.tier.{}.max_ttl", tier.name)];
+    let ttl = match table.get("ttl") {
+        Some(Lifetime(ttl)) => ttl,
+        None => shared.map_or_else(|| table.modelled("ttl", &max_ttl), |shared| shared.ttl),
+    };
+    let max_ttl: Option<Time> = context.layered(&max_ttl);
     if let Some((ttl, most)) = ttl.zip(max_ttl) {
         table.ensure(
             "ttl",
@@ -154,22 +165,31 @@ fn leasing(table: &Table, tier: &Tier, shared: Option<Leasing>, partitions: u32)
     let max_delivery_count =
         table.count("max_delivery_count", 1..=u32::from(u16::MAX)).map(|count| count as u16);
     Leasing {
-        lock_duration: lock_duration
-            .or(shared.map(|shared| shared.lock_duration))
-            .unwrap_or_else(|| context.model::<Positive>("service_bus.lock_duration").0),
+        lock_duration: lock_duration.or(shared.map(|shared| shared.lock_duration)).unwrap_or_else(
+            || table.modelled::<Positive>("lock_duration", &["service_bus.lock_duration".into()]).0,
+        ),
         max_delivery_count: max_delivery_count
             .or(shared.map(|shared| shared.max_delivery_count))
             .unwrap_or_else(|| {
-                context.model::<Quantity>("service_bus.max_delivery_count").0 as u16
+                let path = "service_bus.max_delivery_count".into();
+                table.modelled::<Quantity>("max_delivery_count", &[path]).0 as u16
             }),
         sessions: table
             .switch("sessions", tier.has("sessions"), &tier.title)
-            .unwrap_or(shared.is_some_and(|shared| shared.sessions)),
+            .or(shared.map(|shared| shared.sessions))
+            .unwrap_or_else(|| table.usual("sessions", false, OUR_CHOICE)),
         crash_releases: false,
         ttl: [ttl, max_ttl, shared.and_then(|shared| shared.ttl)].into_iter().flatten().min(),
         dead_letter_on_expiry: table
             .get("dead_letter_on_expiry")
-            .unwrap_or(shared.is_some_and(|shared| shared.dead_letter_on_expiry)),
+            .or(shared.map(|shared| shared.dead_letter_on_expiry))
+            .unwrap_or_else(|| {
+                table.usual(
+                    "dead_letter_on_expiry",
+                    false,
+                    documented("Service Bus message expiration"),
+                )
+            }),
         keeps_dead_letters: true,
         partitions,
     }
@@ -177,10 +197,9 @@ fn leasing(table: &Table, tier: &Tier, shared: Option<Leasing>, partitions: u32)
 
 fn read_rules(table: &Table, subscription: &mut Subscription) {
     subscription.rules.extend(table.get("filter").map(|filter| rule(filter, false, false)));
-    for value in table.field("rules").map_or(&[][..], items) {
-        let own = table.context.table(value, "this rule");
+    for own in table.listed_tables("rules", "this rule") {
         let (filter, has_action) =
-            (own.need("filter", "\"kind = 'card'\""), own.get("action").unwrap_or(false));
+            (own.need("filter", "\"kind = 'card'\""), own.get_or("action", false, OUR_CHOICE));
         subscription.rules.extend(
             filter
                 .and_then(|filter| table.context.read(filter))

@@ -6,7 +6,7 @@ use crate::scenario::reader::Table;
 
 pub fn read(name: &str, table: &Table, subscriptions: Vec<Subscription>) -> Service {
     let context = table.context;
-    let Lifetime(ttl) = table.get("ttl").unwrap_or_else(|| context.model("storage_queue.ttl"));
+    let Lifetime(ttl) = table.get_or_modelled("ttl", &["storage_queue.ttl".into()]);
     let quota = |(path, is_shared)| {
         Some(Quota { is_shared, ..bucket(rate(context, path)?, Units::fixed(1), None, false) })
     };

@@ -1,26 +1,18 @@
 //! The bodies of a producer's messages: a JSON Lines file, or JSON texts in the scenario itself.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
 
 use serde_json::Value as Json;
 
-use super::forms::{expected, text};
-use super::problem::Problem;
-use super::reader::Table;
-use super::value::{Kind, Value};
 use crate::design::Bodies;
+use crate::scenario::forms::expected;
+use crate::scenario::outside::{Contents, read_text};
+use crate::scenario::problem::Problem;
+use crate::scenario::reader::Table;
+use crate::scenario::value::{Kind, Value};
 
 const LARGEST_FILE: u64 = 16 << 20;
-
-/// The bodies of a file, or why they cannot be had.
-type Lines = Result<Arc<[Json]>, String>;
-
-/// Reads each file once, however many design points use it.
-#[derive(Default)]
-pub struct BodyFiles(RefCell<BTreeMap<String, Lines>>);
 
 pub fn read(producer: &Table) -> Option<Bodies> {
     let (context, value) = (producer.context, producer.field("bodies")?);
@@ -42,12 +34,10 @@ pub fn read(producer: &Table) -> Option<Bodies> {
             return Some(Bodies::ByNumber(bodies.into()));
         }
         _ => {
-            let mut files = context.outside.bodies.0.borrow_mut();
-            let lines = files
-                .entry(context.read(value)?)
-                .or_insert_with_key(|file| load(&context.outside.folder.join(file)));
-            lines
-                .clone()
+            let outside = context.outside;
+            outside
+                .bodies
+                .get(context.read(value)?, |file| load(&outside.folder.join(file)))
                 .map_err(|why| producer.ensure("bodies", false, "cannot be used", why))
                 .ok()?
         }
@@ -58,12 +48,12 @@ pub fn read(producer: &Table) -> Option<Bodies> {
 }
 
 fn inline(value: &Value) -> Result<Json, Problem> {
-    let parsed = text(value).and_then(|text| serde_json::from_str(text).ok());
+    let parsed = value.text().and_then(|text| serde_json::from_str(text).ok());
     parsed.ok_or_else(|| expected("JSON as text", "'{\"amount\": 5}'", value))
 }
 
-fn load(file: &Path) -> Lines {
-    let text = super::read_text(file, LARGEST_FILE)?;
+fn load(file: &Path) -> Contents<Json> {
+    let text = read_text(file, LARGEST_FILE)?;
     let parse = |(number, line): (u32, &str)| {
         serde_json::from_str(line).map_err(|error| {
             format!(

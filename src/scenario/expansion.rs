@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use super::forms::{expected, items, text};
+use super::forms::expected;
 use super::models::Models;
+use super::outside::Outside;
 use super::path::Path;
 use super::problem::{Origin, Problem, Problems, Source};
-use super::reader::{Context, Outside};
-
+use super::reader::Context;
 use super::value::{Kind, Value};
 use super::{MOST_SEEDS, Point, Scenario, Selection, parts};
-
 use crate::kernel::Delay;
 
 const MOST_POINTS: usize = 10_000;
@@ -106,7 +105,15 @@ pub fn expand(
     for variant in &variants {
         for combination in 0..size(variant) {
             match read_point(variant, combination, &sets, outside, &mut scenario.warnings) {
-                Ok(point) => scenario.points.push(point),
+                Ok(mut point) => {
+                    // The points of a large sweep would otherwise each keep the same list.
+                    if let Some(last) =
+                        scenario.points.last().filter(|last| last.unstated == point.unstated)
+                    {
+                        point.unstated = Arc::clone(&last.unstated);
+                    }
+                    scenario.points.push(point);
+                }
                 Err(found) => {
                     found.into_iter().for_each(|problem| merge(&mut problems, problem, variant))
                 }
@@ -161,9 +168,9 @@ fn parse_set(argument: &str) -> Result<(Path, Value), Problem> {
 
 fn variant(context: &Context, mut document: Value, overlay: Option<(String, Value)>) -> Variant {
     let name = overlay.map(|(name, mut overlay)| {
-        for removed in overlay.take("remove").iter().flat_map(items) {
+        for removed in overlay.take("remove").iter().flat_map(Value::items) {
             let path =
-                text(removed).ok_or_else(|| expected("a path", "\"consumer.flow\"", removed));
+                removed.text().ok_or_else(|| expected("a path", "\"consumer.flow\"", removed));
             let path = context.accept(path.and_then(|path| Path::parse(path, &removed.origin)));
             if let Some(path) = path.filter(|path| !path.remove(&mut document)) {
                 let problem =
@@ -272,7 +279,8 @@ fn read_point(
         design,
         expectations,
         bounds,
-        defaults: context.models.used(),
+        models: context.models.used(),
+        unstated: context.unstated.take().into(),
         document: document.to_table(),
         measured: measured(&context, &document),
         runtime: outside.runtime.clone(),

@@ -1,0 +1,117 @@
+//! The settings of each variant, whether the scenario gives them or leaves them out.
+
+use indexmap::{IndexMap, IndexSet};
+use toml::Value;
+
+use crate::report::comparison::variants;
+use crate::scenario::{Ground, PART_KINDS, Point, Unstated, spoken};
+use crate::study::{PointRuns, Runs};
+
+const MOST_LETTERS: usize = 400;
+
+/// A part and one of its keys. The empty key stands for the part itself.
+pub type Key = (String, String);
+
+pub struct Resolved<'a> {
+    pub name: &'a str,
+    pub given: IndexMap<Key, String>,
+    /// By table and key. The value is `None` where leaving the key out turns something off.
+    pub defaults: IndexMap<(&'a str, &'a str, Ground), Option<String>>,
+}
+
+impl Resolved<'_> {
+    pub fn has_part(&self, part: &str) -> bool {
+        self.given.contains_key(&(part.to_owned(), String::new()))
+    }
+
+    pub fn default_of(&self, (part, key): &Key) -> Option<String> {
+        let (_, value) =
+            self.defaults.iter().find(|((table, own, _), _)| table == part && own == key)?;
+        Some(format!("{} (by default)", value.as_deref().unwrap_or("none")))
+    }
+}
+
+/// A long list of times or messages would swamp the page.
+pub fn clipped(text: String) -> String {
+    match text.char_indices().nth(MOST_LETTERS) {
+        Some((end, _)) => format!("{} …", &text[..end]),
+        None => text,
+    }
+}
+
+fn settings_of(point: &Point) -> Vec<(Key, Option<&Value>)> {
+    let mut parts = Vec::new();
+    for (kind, value) in
+        point.document.iter().filter(|(kind, _)| !["expect", "check"].contains(&kind.as_str()))
+    {
+        match value {
+            Value::Table(named) if PART_KINDS.contains(&kind.as_str()) => {
+                parts.extend(named.iter().map(|(name, part)| (format!("{kind}.{name}"), part)))
+            }
+            Value::Array(items) => parts.extend(
+                (0..).zip(items).map(|(position, item)| (format!("{kind}[{position}]"), item)),
+            ),
+            _ => parts.push((kind.clone(), value)),
+        }
+    }
+    let mut settings = Vec::new();
+    for (part, value) in parts {
+        settings.push(((part.clone(), String::new()), (!value.is_table()).then_some(value)));
+        let keys = value.as_table().into_iter().flatten();
+        settings.extend(keys.map(|(key, value)| ((part.clone(), key.clone()), Some(value))));
+    }
+    settings
+}
+
+/// All the values that a sweep gives a setting, with what they share said once.
+fn merged(values: &[&Value]) -> String {
+    let is_alike = |other: &&Value| match (values[0], other) {
+        (Value::Table(one), Value::Table(other)) => one.keys().eq(other.keys()),
+        (Value::Array(one), Value::Array(other)) => one.len() == other.len(),
+        _ => false,
+    };
+    match values.first().filter(|_| values.iter().all(is_alike)) {
+        Some(Value::Table(table)) => {
+            let entry = |key: &String| {
+                format!(
+                    "{key} = {}",
+                    merged(&Vec::from_iter(values.iter().map(|value| &value[key])))
+                )
+            };
+            format!("{{ {} }}", Vec::from_iter(table.keys().map(entry)).join(", "))
+        }
+        Some(Value::Array(items)) => {
+            let item = |position: usize| {
+                merged(&Vec::from_iter(values.iter().map(|value| &value[position])))
+            };
+            format!("[{}]", Vec::from_iter((0..items.len()).map(item)).join(", "))
+        }
+        _ => Vec::from_iter(values.iter().map(|value| spoken(value)).collect::<IndexSet<_>>())
+            .join(" or "),
+    }
+}
+
+fn of_variant<'a>(points: &'a [PointRuns<'a>]) -> Resolved<'a> {
+    let (mut given, mut defaults) = (IndexMap::<_, Vec<_>>::new(), IndexMap::<_, Vec<_>>::new());
+    for point in points.iter().map(|runs| runs.point) {
+        for (key, value) in settings_of(point) {
+            given.entry(key).or_default().extend(value);
+        }
+        for Unstated { table, key, value, ground } in point.unstated.iter() {
+            defaults.entry((&**table, *key, *ground)).or_default().extend(value);
+        }
+    }
+    let said = |values: Vec<&Value>| (!values.is_empty()).then(|| clipped(merged(&values)));
+    Resolved {
+        name: points[0].point.variant_name(),
+        given: given
+            .into_iter()
+            .map(|(key, values)| (key, said(values).unwrap_or_default()))
+            .collect(),
+        defaults: defaults.into_iter().map(|(key, values)| (key, said(values))).collect(),
+    }
+}
+
+pub fn by_variant<'a>(runs: &'a Runs<'a>) -> Vec<Resolved<'a>> {
+    variants(runs).map(of_variant).collect()
+}

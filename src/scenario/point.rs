@@ -1,0 +1,123 @@
+//! One variant with one combination of swept values.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::catalogue::Entry;
+use super::edit;
+use super::outside::program_folder;
+use super::problem::{Problem, Problems};
+use super::reader::Unstated;
+use super::value::spoken;
+use crate::code::Runtime;
+use crate::design::{Bodies, Bounds, Design, Expectation};
+use crate::kernel::Delay;
+
+#[derive(Clone, Debug)]
+pub struct Point {
+    pub variant: Option<String>,
+    /// Each swept path and its value here.
+    pub sweep: Vec<(String, toml::Value)>,
+    pub design: Design,
+    pub expectations: Vec<Expectation>,
+    pub bounds: Bounds,
+    /// The values of `models/` that it uses.
+    pub models: Vec<&'static Entry>,
+    /// The keys that apply and that the document leaves out.
+    pub unstated: Arc<[Unstated]>,
+    /// The scenario with this variant and these swept values laid over it.
+    pub document: toml::Table,
+    /// Each table of the document that names a file of measured times, and those times.
+    pub(super) measured: Vec<(toml::Value, Delay)>,
+    /// For reading a changed document: see [`edit::read_with`].
+    pub runtime: Runtime,
+    /// Where the files that the document names are.
+    pub(super) folder: PathBuf,
+}
+
+impl Point {
+    /// See [`Scenario::vouch`](super::Scenario::vouch).
+    pub fn vouch(&self) -> Result<(), Problems> {
+        self.runtime.failure().map_or(Ok(()), |failure| Err(Problem::new(failure).into()))
+    }
+
+    /// The document without references to other files. `spell` says what stands for measured times.
+    pub fn portable_document(&self, spell: &dyn Fn(&Delay) -> toml::Value) -> toml::Table {
+        let mut document = self.document.clone();
+        let mut waiting: Vec<&mut toml::Value> =
+            document.iter_mut().map(|(_, value)| value).collect();
+        while let Some(value) = waiting.pop() {
+            if let Some((_, times)) = self.measured.iter().find(|(table, _)| table == value) {
+                *value = spell(times);
+            } else if let toml::Value::Array(items) = value {
+                waiting.extend(items);
+            } else if let toml::Value::Table(entries) = value {
+                waiting.extend(entries.iter_mut().map(|(_, value)| value));
+            }
+        }
+        self.spell_out_code(&mut document);
+        document
+    }
+
+    /// Puts the bodies in place of their file, and tells each program where it runs.
+    fn spell_out_code(&self, document: &mut toml::Table) {
+        for producer in &self.design.producers {
+            if let Some(Bodies::InTurn(bodies)) = &producer.bodies {
+                let texts = bodies.iter().take(producer.numbered as usize).map(ToString::to_string);
+                edit::set(
+                    edit::table(document, &["producer", &producer.name]),
+                    "bodies",
+                    texts.collect::<Vec<_>>(),
+                );
+            }
+        }
+        for consumer in
+            self.design.consumers.iter().filter(|consumer| consumer.handler.code.is_some())
+        {
+            let handler = edit::table(document, &["consumer", &consumer.name, "handler"]);
+            if handler.contains_key("command") {
+                let folder = program_folder(
+                    &self.folder,
+                    handler.get("folder").and_then(toml::Value::as_str),
+                );
+                edit::set(handler, "folder", &*folder.to_string_lossy());
+            }
+        }
+    }
+
+    /// The variant and the swept values, such as `Service Bus, idempotent = true`.
+    pub fn label(&self) -> String {
+        Some(self.label_without(&[]))
+            .filter(|label| !label.is_empty())
+            .unwrap_or_else(|| self.variant_name().into())
+    }
+
+    /// What tells it apart besides these swept paths. Empty if nothing does.
+    pub fn label_without(&self, left_out: &[&str]) -> String {
+        let paths = self.sweep.iter().map(|(path, _)| path.as_str());
+        let others = self.sweep.iter().filter(|(path, _)| !left_out.contains(&path.as_str()));
+        let settings = others.map(|(path, value)| {
+            format!("{} = {}", short_path(path, paths.clone()), spoken(value))
+        });
+        self.variant.iter().cloned().chain(settings).collect::<Vec<_>>().join(", ")
+    }
+
+    pub fn variant_name(&self) -> &str {
+        self.variant.as_deref().unwrap_or("as written")
+    }
+
+    /// The value of a path here, if it is swept.
+    pub fn swept(&self, path: &str) -> Option<String> {
+        self.sweep.iter().find(|(swept, _)| swept == path).map(|(_, value)| spoken(value))
+    }
+}
+
+/// The last key of a swept path, unless another of `all` ends in the same.
+pub fn short_path<'a>(path: &'a str, all: impl Iterator<Item = &'a str>) -> &'a str {
+    let last = path.rsplit('.').next().unwrap_or(path);
+    if all.filter(|other| other.rsplit('.').next() == Some(last)).count() == 1 {
+        last
+    } else {
+        path
+    }
+}
