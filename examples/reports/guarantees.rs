@@ -38,7 +38,6 @@ pub fn section(experiments: &[Experiment]) -> Fallible<Vec<Block>> {
                 .ok_or_else(|| format!("check does not decide {}", metric.name()))?
                 .decision;
             // A faster computer might decide it, and would then find the table stale.
-
             if let Decision::Inconclusive(why) = decision {
                 eprintln!("warning: {} is undecided for {}: {why}", metric.name(), point.label());
             }
