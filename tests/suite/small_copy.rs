@@ -37,6 +37,24 @@ fn a_fault_that_no_message_of_the_copy_meets_is_named() {
     }
 }
 
+/// One call at a time keeps the order, until a second reader joins the first.
+#[test]
+fn a_consumer_that_starts_late_in_the_load_still_meets_messages() {
+    let scenario = r#"
+        seeds = 1
+        producer.api = { to = "orders", messages = 100, rate = "1/m", keys = 1 }
+        service_bus.orders = {}
+        consumer.old = { from = "orders", handler = [{ work = "10ms..50ms" }, { write = "db" }] }
+        consumer.new = { from = "orders", start = "30m", handler = [{ write = "db" }] }
+        sink.db = {}
+        check.faults = 0
+    "#;
+    for (start, verdict) in [("30m", "violated"), ("10h", "holds")] {
+        let point = checked(scenario, &format!("--set consumer.new.start={start}"));
+        assert_eq!(point["guarantees"]["reordered"]["verdict"], verdict, "{start}");
+    }
+}
+
 #[test]
 fn a_crash_can_take_a_producers_buffer() {
     let scenario = r#"

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use toml::Value;
 
 use super::{Cut, counted};
-use crate::design::{Arrivals, Design, Fault, Producer, When};
+use crate::design::{Arrivals, Bounds, Design, Producer, When};
 use crate::kernel::{Delay, Shape, Time};
 use crate::scenario::edit::{self, set};
 
@@ -56,11 +56,32 @@ impl Named {
     }
 }
 
-/// Of a one-off fault: the earliest that it begins, and the latest that it ends.
-fn period(fault: &Fault) -> Option<(Time, Time)> {
-    let When::At(time) = &fault.when else { return None };
-    let (earliest, latest) = time.range();
-    Some((earliest, latest + fault.lasts.as_ref().map_or(Time::ZERO, |length| length.range().1)))
+/// Something that happens once, at a time of its own, to whatever messages are under way.
+struct Occasion {
+    name: String,
+    /// At the earliest.
+    begins: Time,
+    /// At the latest.
+    ends: Time,
+}
+
+/// The one-off faults, and each start of a part that comes late.
+fn occasions(design: &Design, bounds: &Bounds) -> impl Iterator<Item = Occasion> {
+    // With any timing, a fault strikes at any time already.
+    let faults = design.faults.iter().filter(|_| !bounds.any_timing).filter_map(|fault| {
+        let When::At(time) = &fault.when else { return None };
+        let (begins, latest) = time.range();
+        let length = fault.lasts.as_ref().map_or(Time::ZERO, |length| length.range().1);
+        Some(Occasion { name: format!("the {}", fault.kind.verb()), begins, ends: latest + length })
+    });
+    let consumers = design.consumers.iter().map(|consumer| (&consumer.name, consumer.start));
+    let producers = design.producers.iter().map(|producer| (&producer.name, producer.start));
+    let starts = consumers.chain(producers).filter(|&(_, start)| start > Time::ZERO);
+    faults.chain(starts.map(|(name, start)| Occasion {
+        name: format!("the start of {name}"),
+        begins: start,
+        ends: start,
+    }))
 }
 
 impl Cut<'_> {
@@ -75,15 +96,12 @@ impl Cut<'_> {
             last_published = last_published.max(self.arrivals(producer, count));
             total += count;
         }
-        if u64::from(total) < design.messages() && !self.bounds.any_timing {
-            let late = design.faults.iter().filter_map(|fault| {
-                let (begins, _) = period(fault).filter(|&(begins, _)| begins > last_published)?;
-                Some(format!(
-                    "the {} at {begins}, unless a message is still under way then",
-                    fault.kind.verb()
-                ))
-            });
-            self.out_of_reach.extend(late);
+        if u64::from(total) < design.messages() {
+            let late =
+                occasions(design, self.bounds).filter(|occasion| occasion.begins > last_published);
+            self.out_of_reach.extend(late.map(|Occasion { name, begins, .. }| {
+                format!("{name} at {begins}, unless a message is still under way then")
+            }));
         }
         total
     }
@@ -132,7 +150,7 @@ impl Cut<'_> {
 
     /// Returns the latest that the last of them is published.
     fn arrivals(&mut self, producer: &Producer, count: u32) -> Time {
-        let slower = self.gap_to_meet_faults(producer, count);
+        let slower = self.gap_to_meet_occasions(producer, count);
         let table = edit::table(&mut self.document, &["producer", &producer.name]);
         if let Some(span) = table.remove("over") {
             set(
@@ -158,7 +176,7 @@ impl Cut<'_> {
                         set(table, "rate", format!("1/{}", gap.typical()));
                         let longest = gap.range().1.as_seconds();
                         self.cuts.push(format!(
-                            "{what} is at most {longest:.3}s, so that they meet the one-off faults"
+                            "{what} is at most {longest:.3}s, so that they meet late faults and starts"
                         ));
                     }
                     None => self.note_tail(what, gap),
@@ -168,15 +186,15 @@ impl Cut<'_> {
         }
     }
 
-    /// The first few messages would be long gone when a fault strikes the later ones. Random
+    /// The first few messages would be long gone when something befalls the later ones. Random
     /// arrivals can have any gap, so longer gaps add no run that the design lacks.
-    fn gap_to_meet_faults(&self, producer: &Producer, count: u32) -> Option<Delay> {
+    fn gap_to_meet_occasions(&self, producer: &Producer, count: u32) -> Option<Delay> {
         let Arrivals::Poisson(gap) = &producer.arrivals else { return None };
         let end = producer.start + producer.span();
-        let met = self.design.faults.iter().filter_map(period).filter(|&(begins, _)| begins <= end);
-        let needed = met.map(|(_, ends)| ends.min(end)).max()? - producer.start;
+        let met = occasions(self.design, self.bounds).filter(|occasion| occasion.begins <= end);
+        let needed = met.map(|occasion| occasion.ends.min(end)).max()? - producer.start;
         let (mean, longest) = (gap.typical(), gap.range().1);
-        (count < producer.messages && needed > longest && !self.bounds.any_timing).then(|| {
+        (count < producer.messages && needed > longest).then(|| {
             let mean = mean.times(needed.0.div_ceil(longest.0.max(1)));
             Delay::clamped(Shape::Exponential { mean }, None, None)
         })
