@@ -1,63 +1,78 @@
 //! Questions about the whole graph that a search has found.
 
 use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
 
+use fixedbitset::FixedBitSet;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
-use super::visited::Vertex;
+use super::Properties;
+use super::visited::{VertexId, Visited};
+use super::zone::EventSet;
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Edge {
-    pub from: u32,
-    pub to: u32,
-    /// By position among the events of `from`: those that the step left as they were.
-    pub kept: u64,
+    pub to: VertexId,
+    pub from: VertexId,
+    /// The events of `from` that the step left as they were.
+    pub kept: EventSet,
 }
 
-/// A vertex of each cycle that a run might follow for ever, earliest found first.
+/// The first visit to each cycle that a run might follow for ever with the property unsettled.
 ///
 /// Every real run is a path of the graph, and time passes on an endless one, so it cannot leave an
 /// event pending throughout. The converse does not hold: merging closes cycles that no run follows.
-pub fn endless<'a>(vertices: &[Vertex], edges: impl Iterator<Item = &'a Edge> + Clone) -> Vec<u32> {
-    let graph = DiGraph::<(), ()>::from_edges(edges.clone().map(|edge| (edge.from, edge.to)));
-    let components = kosaraju_scc(&graph);
+pub fn endless(visited: &Visited, edges: &[Edge], property: Properties) -> Vec<u32> {
+    let unsettled: FixedBitSet = visited
+        .vertices()
+        .filter(|&vertex| visited.assessment(vertex).unsettled & property != 0)
+        .map(|vertex| vertex.0 as usize)
+        .collect();
+    let is_unsettled = |vertex: VertexId| unsettled.contains(vertex.0 as usize);
+    let mut edges: Vec<Edge> = edges
+        .iter()
+        .filter(|edge| is_unsettled(edge.from) && is_unsettled(edge.to))
+        .copied()
+        .collect();
+    edges.par_sort_unstable();
+    edges.dedup();
+
+    let graph = DiGraph::<(), ()>::from_edges(edges.iter().map(|edge| (edge.from.0, edge.to.0)));
     let mut component_of = vec![0; graph.node_count()];
-    for (component, members) in components.iter().enumerate() {
+    for (component, members) in (0u32..).zip(kosaraju_scc(&graph)) {
         members.iter().for_each(|member| component_of[member.index()] = component);
     }
-    // For each that has an edge: its first vertex, and the events that none of its edges ends.
-    let mut cycles: Vec<Option<(u32, Vec<u32>)>> = vec![None; components.len()];
-    for edge in
-        edges.filter(|edge| component_of[edge.from as usize] == component_of[edge.to as usize])
-    {
-        let from = &vertices[edge.from as usize];
-        let (first, lasting) = cycles[component_of[edge.from as usize]]
-            .get_or_insert_with(|| (edge.from, from.events.to_vec()));
-        *first = edge.from.min(*first);
+    let component = |vertex: VertexId| component_of.get(vertex.0 as usize);
+    // For each component that has an edge: the events that none of its edges ends.
+    let mut cycles = FxHashMap::default();
+    for edge in edges.iter().filter(|edge| component(edge.from) == component(edge.to)) {
+        let from = visited.state(edge.from);
+        let lasting = cycles.entry(component(edge.from)).or_insert_with(|| from.events.to_vec());
         from.ended(edge.kept).for_each(|ended| lasting.retain(|&event| event != ended));
     }
-    let mut found: Vec<u32> = cycles
-        .into_iter()
-        .flatten()
-        .filter(|(_, lasting)| lasting.is_empty())
-        .map(|(first, _)| first)
-        .collect();
-    found.sort_unstable();
-    found
+    cycles.retain(|_, lasting| lasting.is_empty());
+    let count = cycles.len();
+    let first_visits = (0..)
+        .zip(&visited.visits)
+        .filter(|(_, visit)| cycles.remove(&component(visit.vertex)).is_some());
+    first_visits.map(|(id, _)| id).take(count).collect()
 }
 
-/// By vertex: how many steps it is from the nearest of the goals, if it leads to any.
+/// For each vertex that leads to one of the goals: how many steps it is from the nearest.
 pub fn distances(
-    vertices: usize,
-    edges: &mut [Edge],
-    goals: impl Iterator<Item = u32>,
-) -> Vec<Option<u32>> {
-    edges.sort_unstable_by_key(|edge| edge.to);
+    edges: &mut Vec<Edge>,
+    goals: impl Iterator<Item = VertexId>,
+) -> FxHashMap<VertexId, u32> {
+    edges.par_sort_unstable();
+    edges.dedup();
     let (mut distances, mut waiting): (_, VecDeque<_>) =
-        (vec![None; vertices], goals.map(|goal| (goal, 0)).collect());
+        (FxHashMap::default(), goals.map(|goal| (goal, 0)).collect());
     while let Some((vertex, distance)) = waiting.pop_front() {
-        if distances[vertex as usize].is_none() {
-            distances[vertex as usize] = Some(distance);
+        if let Entry::Vacant(unknown) = distances.entry(vertex) {
+            unknown.insert(distance);
             let into = edges[edges.partition_point(|edge| edge.to < vertex)..]
                 .iter()
                 .take_while(|edge| edge.to == vertex);

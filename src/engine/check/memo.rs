@@ -7,13 +7,14 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::branch::{Branch, Change, Choices, Context};
+use super::class::Class;
 use super::pool::{Pool, fingerprint};
-use super::successors::Class;
 use super::{Judge, Problem};
 use crate::engine::EventOf;
 use crate::engine::driver::{Driver, Nodes};
 use crate::kernel::{Model, NodeId};
 
+/// As many as the code of a move has room for.
 const MOST_OUTCOMES: usize = 1 << 14;
 /// Of a node, a context or a step, roughly.
 const BYTES_PER_ENTRY: usize = 600;
@@ -97,12 +98,12 @@ impl<M: Model, J: Judge<M>> Memo<M, J> {
 
     #[inline]
     pub fn key(&self, class: &Class, event: u32) -> Key {
-        let mut key = Key::from_slice(&[event, class.context]);
+        let mut key = Key::from_buf_and_len([event, class.state.context, 0, 0, 0, 0], 2);
         self.reach
             .get(event as usize)
             .into_iter()
             .flatten()
-            .for_each(|node| key.push(class.nodes[node.index()]));
+            .for_each(|node| key.push(class.state.nodes[node.index()]));
         key
     }
 
@@ -153,8 +154,10 @@ impl<M: Model, J: Judge<M>> Memo<M, J> {
         id: u32,
         choices: &mut Choices,
     ) -> Fresh<M, J> {
-        let (before, event) = (&self.contexts[class.context], self.events.values.get(id as usize));
-        let mut nodes = Reached { pool: &self.nodes, ids: &class.nodes, copies: SmallVec::new() };
+        let (before, event) =
+            (&self.contexts[class.state.context], self.events.values.get(id as usize));
+        let mut nodes =
+            Reached { pool: &self.nodes, ids: &class.state.nodes, copies: SmallVec::new() };
         let mut branch = Branch {
             problem,
             choices,

@@ -1,12 +1,16 @@
 //! Tries every order of events that the real durations allow, on a small model.
 
 mod branch;
+mod class;
 mod explore;
 mod graph;
 mod memo;
 mod pool;
 mod refine;
+mod round;
 mod schedule;
+mod shard;
+mod shelf;
 mod successors;
 mod visited;
 mod walk;
@@ -15,10 +19,10 @@ mod zone;
 use std::hash::Hash;
 use std::time::Instant;
 
+pub use class::Class;
 pub use explore::{Exploration, Strategy};
 pub use schedule::Schedule;
-pub use successors::Class;
-pub use visited::Merging;
+pub use shard::Merging;
 
 use super::{EventOf, Fact, Packet};
 use crate::kernel::{Model, NodeId};
@@ -46,7 +50,7 @@ impl Assessment {
 }
 
 /// Keeps the little of a run's history that the properties depend on.
-pub trait Judge<M: Model>: Sync {
+pub trait Judge<M: Model>: Send + Sync {
     type Summary: Clone + Hash + Send + Sync;
 
     fn first_summary(&self) -> Self::Summary;
@@ -141,4 +145,4 @@ pub struct Search<'a, M: Model, J: Judge<M>> {
 }
 
 /// Is shown a run that seems to break a property, and says whether it really does.
-pub type Confirm<'a, M> = &'a mut dyn FnMut(Properties, &Schedule<M>) -> bool;
+pub type Confirm<'a, M> = &'a mut (dyn FnMut(Properties, &Schedule<M>) -> bool + Send);

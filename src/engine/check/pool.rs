@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 /// Stands for a value. At 128 bits, a collision among a billion states has a chance of 10^-21.
 pub type Fingerprint = u128;
 
-pub fn fingerprint(value: &impl Hash) -> Fingerprint {
+pub fn fingerprint(value: &(impl Hash + ?Sized)) -> Fingerprint {
     struct Bytes<'a>(&'a mut Vec<u8>);
 
     impl Hasher for Bytes<'_> {

@@ -1,7 +1,7 @@
 //! From the coarsest search to the exact one, as far as each property needs.
 
 use super::explore::{Exploration, Strategy};
-use super::visited::Merging;
+use super::shard::Merging;
 use super::{Confirm, Cutoff, Judge, Limits, Properties, Search};
 use crate::kernel::Model;
 

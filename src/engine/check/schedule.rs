@@ -4,7 +4,8 @@ use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
 
 use super::branch::Change;
-use super::successors::{Desk, Move, Trigger};
+use super::class::{Move, Trigger};
+use super::successors::Desk;
 use super::zone::Source;
 use super::{Judge, Search};
 use crate::engine::EventOf;

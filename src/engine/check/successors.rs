@@ -7,42 +7,13 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::branch::{Change, Context};
+use super::class::{Class, Move, State, Trigger};
 use super::memo::{BOOT, Memo, Outcome};
-use super::pool::{self, Fingerprint};
-use super::zone::{Source, Zone};
+use super::pool;
+use super::zone::{EventSet, Source, Zone};
 use super::{Assessment, Judge, Problem, Properties, Search};
 use crate::engine::network::Network;
 use crate::kernel::{Model, NodeId, Time};
-
-/// A state together with every timing that it can have.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Class {
-    pub(super) nodes: SmallVec<[u32; 12]>,
-    pub(super) context: u32,
-    /// In a canonical order, in which the packets of one link stay in the order they were sent.
-    pub(super) events: SmallVec<[u32; 16]>,
-    /// Of the state alone. Zero before the run has booted.
-    pub(super) fingerprint: Fingerprint,
-    pub(super) zone: Zone,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Trigger {
-    Boot,
-    /// A position among the pending events.
-    Pending(u16),
-    /// A position among the faults that may strike at any moment.
-    Fault(u16),
-}
-
-pub type Triggers = SmallVec<[Trigger; 16]>;
-
-/// One step. It means the same in every class of a state.
-#[derive(Clone, Copy, Debug)]
-pub struct Move {
-    pub trigger: Trigger,
-    pub outcome: u16,
-}
 
 /// An event of the next state.
 #[derive(Clone, Copy)]
@@ -74,12 +45,11 @@ impl Default for Desk {
     }
 }
 
-#[derive(Clone)]
 pub struct Step {
     pub next: Class,
     pub made: Move,
-    /// By position: the events that it left as they were.
-    pub kept: u64,
+    /// The events that it left as they were.
+    pub kept: EventSet,
 }
 
 /// Why a class cannot be expanded.
@@ -112,13 +82,8 @@ impl<'a, M: Model, J: Judge<M>> Search<'a, M, J> {
             held: Vec::new(),
         };
         let nodes = nodes.into_iter().map(|node| memo.nodes.intern(node)).collect();
-        let origin = Class {
-            nodes,
-            context: memo.contexts.intern(context),
-            events: SmallVec::new(),
-            fingerprint: 0,
-            zone: Zone::empty(),
-        };
+        let state = State { nodes, context: memo.contexts.intern(context), ..State::default() };
+        let origin = Class { state, zone: Zone::empty() };
         let faults = problem
             .faults
             .any_moment
@@ -128,19 +93,19 @@ impl<'a, M: Model, J: Judge<M>> Search<'a, M, J> {
         Self { problem, memo, origin, faults }
     }
 
-    pub(super) fn triggers(&self, class: &Class) -> Triggers {
-        if class.fingerprint == 0 {
+    pub(super) fn triggers(&self, class: &Class) -> SmallVec<[Trigger; 16]> {
+        if class.state.fingerprint == 0 {
             return SmallVec::from_slice(&[Trigger::Boot]);
         }
-        let traits = |position: usize| &self.memo.traits[class.events[position] as usize];
+        let traits = |position: usize| &self.memo.traits[class.state.events[position] as usize];
         let is_queued = |position| {
             position > 0
                 && traits(position).sender.is_some()
                 && traits(position).order == traits(position - 1).order
         };
-        let due = (0..class.events.len())
+        let due = (0..class.state.events.len())
             .filter(|&position| class.zone.can_be_next(position) && !is_queued(position));
-        let faults = if self.memo.contexts[class.context].faults_left > 0 {
+        let faults = if self.memo.contexts[class.state.context].faults_left > 0 {
             self.faults.len() as u16
         } else {
             0
@@ -153,14 +118,15 @@ impl<'a, M: Model, J: Judge<M>> Search<'a, M, J> {
     /// Partial-order reduction. While an event is due no time passes, so no packet that is sent
     /// meanwhile arrives, and what other nodes do meanwhile cannot matter to the event's own.
     fn first_circle(&self, class: &Class) -> Option<NodeId> {
-        let (context, count) = (&self.memo.contexts[class.context], class.events.len());
+        let (context, count) = (&self.memo.contexts[class.state.context], class.state.events.len());
         if context.faults_left > 0
             || !context.network.is_sound()
             || self.problem.model.latency().range().0 == Time::ZERO
         {
             return None;
         }
-        let circle = |position: usize| self.memo.traits[class.events[position] as usize].circle;
+        let circle =
+            |position: usize| self.memo.traits[class.state.events[position] as usize].circle;
         let first = (0..count).find(|&position| class.zone.is_due_now(position))?;
         circle(first).filter(|_| {
             (0..count).all(|other| circle(other).is_some() || !class.zone.can_be_next(other))
@@ -170,7 +136,7 @@ impl<'a, M: Model, J: Judge<M>> Search<'a, M, J> {
     pub(super) fn event_of(&self, class: &Class, trigger: Trigger) -> u32 {
         match trigger {
             Trigger::Boot => BOOT,
-            Trigger::Pending(position) => class.events[usize::from(position)],
+            Trigger::Pending(position) => class.state.events[usize::from(position)],
             Trigger::Fault(position) => self.faults[usize::from(position)],
         }
     }
@@ -181,7 +147,7 @@ impl<'a, M: Model, J: Judge<M>> Search<'a, M, J> {
         class: &Class,
         orders_ties: bool,
         desk: &mut Desk,
-        mut visit: impl FnMut(&Step),
+        mut visit: impl FnMut(&mut Step),
     ) -> Result<(), Hitch> {
         let mut triggers = self.triggers(class);
         if orders_ties && let first @ Some(_) = self.first_circle(class) {
@@ -203,17 +169,17 @@ impl<'a, M: Model, J: Judge<M>> Search<'a, M, J> {
                 self.problem.reductions.is_canonical(self.memo.contexts[outcome.context].twins)
             }) {
                 self.step(class, Move { trigger, outcome: number }, outcome, desk);
-                visit(&desk.step);
+                visit(&mut desk.step);
             }
         }
         Ok(())
     }
 
     /// Works out the steps from these classes that have never been taken.
-    pub fn learn(&mut self, classes: &[&Class]) {
+    pub fn learn(&mut self, classes: &[Class]) {
         loop {
             let (mut keys, this) = (FxHashSet::default(), &*self);
-            let steps = classes.iter().flat_map(|&class| {
+            let steps = classes.iter().flat_map(|class| {
                 this.triggers(class)
                     .into_iter()
                     .map(move |trigger| (class, this.event_of(class, trigger)))
@@ -249,7 +215,7 @@ impl<'a, M: Model, J: Judge<M>> Search<'a, M, J> {
     /// For another checker to search the same graph. `None` until the class has been learned.
     pub fn successors(&self, class: &Class, wanted: Properties) -> Option<Vec<Class>> {
         let mut found = Vec::new();
-        let is_open = class.fingerprint == 0 || self.assess(class).is_open(wanted);
+        let is_open = self.assess(class).is_open(wanted);
         (!is_open
             || !matches!(
                 self.expand(class, true, &mut Desk::default(), |step| found
@@ -272,6 +238,7 @@ impl<'a, M: Model, J: Judge<M>> Search<'a, M, J> {
         let mut draws = 0..;
         agenda.clear();
         for (position, &event) in class
+            .state
             .events
             .iter()
             .enumerate()
@@ -335,7 +302,7 @@ impl<'a, M: Model, J: Judge<M>> Search<'a, M, J> {
         Desk { agenda, step }: &mut Desk,
     ) {
         self.agenda(class, made.trigger, outcome, agenda);
-        let Class { nodes, context, events, fingerprint, zone } = &mut step.next;
+        let Class { state: State { nodes, context, events, fingerprint }, zone } = &mut step.next;
         let fired = if let Trigger::Pending(position) = made.trigger {
             Some(usize::from(position))
         } else {
@@ -345,14 +312,14 @@ impl<'a, M: Model, J: Judge<M>> Search<'a, M, J> {
         (step.made, step.kept, *context) = (made, 0, outcome.context);
         events.clear();
         nodes.clear();
-        nodes.extend_from_slice(&class.nodes);
+        nodes.extend_from_slice(&class.state.nodes);
         outcome.nodes.iter().for_each(|&(node, id)| nodes[node.index()] = id);
         for (position, pending) in agenda.iter().enumerate() {
             events.push(pending.event);
             match (outcome.pause(pending), pending.source) {
                 (Some(length), _) => zone.postpone(position, length),
                 (None, Source::Kept(old)) => {
-                    step.kept |= u64::from(pending.event == class.events[old])
+                    step.kept |= EventSet::from(pending.event == class.state.events[old])
                         .checked_shl(old as u32)
                         .unwrap_or(0)
                 }
@@ -363,16 +330,20 @@ impl<'a, M: Model, J: Judge<M>> Search<'a, M, J> {
     }
 
     pub(super) fn assess(&self, class: &Class) -> Assessment {
-        let context = &self.memo.contexts[class.context];
+        if class.state.fingerprint == 0 {
+            return Assessment { at_stake: !0, ..Assessment::default() };
+        }
+        let context = &self.memo.contexts[class.state.context];
         let nodes: SmallVec<[&M::Node; 24]> =
-            class.nodes.iter().map(|&id| &self.memo.nodes[id]).collect();
-        let events = class.events.iter().map(|&id| &self.memo.events[id]).chain(&context.held);
+            class.state.nodes.iter().map(|&id| &self.memo.nodes[id]).collect();
+        let events =
+            class.state.events.iter().map(|&id| &self.memo.events[id]).chain(&context.held);
         let mut assessment = self.problem.judge.assess(
             &context.summary,
             &nodes,
             events.filter_map(|event| Some((event.node, event.packet()?))),
         );
-        if class.events.is_empty() {
+        if class.state.events.is_empty() {
             assessment.broken |= assessment.unsettled;
         }
         assessment

@@ -3,7 +3,8 @@
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::SplitMix64;
 
-use super::successors::{Desk, Move, Trigger};
+use super::class::{Move, Trigger};
+use super::successors::Desk;
 use super::{Confirm, Judge, Properties, Search, each};
 use crate::kernel::Model;
 
@@ -46,7 +47,7 @@ impl<M: Model, J: Judge<M>> Search<'_, M, J> {
             let allowed: Vec<_> = (0..)
                 .zip(outcomes)
                 .filter(|(_, outcome)| {
-                    !is_calm || faults_left(outcome.context) == faults_left(class.context)
+                    !is_calm || faults_left(outcome.context) == faults_left(class.state.context)
                 })
                 .collect();
             let Some(&(number, outcome)) =

@@ -8,6 +8,9 @@ use crate::kernel::Time;
 /// Beyond every time, and small enough to add to itself.
 const UNBOUNDED: i64 = 4 * Time::LONGEST.0 as i64;
 
+/// A bit for each of the first pending events. It never holds the later ones.
+pub type EventSet = u32;
+
 /// `bound(i, j)` is the most that `t[i] - t[j]` can be. Index 0 is now, and event `e` is `e + 1`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Zone {
@@ -94,22 +97,29 @@ impl Zone {
         }
     }
 
-    /// Grows to take the other zone in. `lasting` has a bit for each event that stayed pending through
-    /// a cycle: how long those have to go is forgotten, and the zone must be [closed](Self::close).
-    pub fn absorb(&mut self, other: &Self, lasting: u64) {
-        let lasts = |index: usize| (1..=64).contains(&index) && lasting >> (index - 1) & 1 == 1;
-        for (index, (own, &theirs)) in self
-            .bounds
+    /// Makes stored bounds take this zone in.
+    #[inline]
+    pub fn add_to(&self, bounds: &mut [i64]) {
+        bounds.iter_mut().zip(&self.bounds).for_each(|(bound, &own)| *bound = own.max(*bound));
+    }
+
+    /// Likewise, but forgets how long the `lasting` events have to go, which stayed pending through
+    /// a cycle. A zone with the resulting bounds must be [closed](Self::close).
+    pub fn widen(&self, bounds: &mut [i64], lasting: EventSet) {
+        let lasts = |index: usize| {
+            (1..=EventSet::BITS as usize).contains(&index) && lasting >> (index - 1) & 1 == 1
+        };
+        for (index, (bound, &own)) in bounds
             .iter_mut()
-            .zip(&other.bounds)
+            .zip(&self.bounds)
             .enumerate()
-            .filter(|(_, (own, theirs))| **theirs > **own)
+            .filter(|(_, (bound, own))| **own > **bound)
         {
-            *own = match (index / self.side, index % self.side) {
-                (i, j) if lasts(i) || !lasts(j) => theirs,
+            *bound = match (index / self.side, index % self.side) {
+                (i, j) if lasts(i) || !lasts(j) => own,
                 // Nothing is due in the past.
                 (0, _) => 0,
-                _ => UNBOUNDED.max(theirs),
+                _ => UNBOUNDED.max(own),
             };
         }
     }
@@ -133,18 +143,23 @@ impl Zone {
 
     /// Both zones must be over the same events.
     #[inline]
-    pub fn contains(&self, other: &Self) -> bool {
-        // Without an early exit, the loop is vectorised.
-        self.bounds
-            .iter()
-            .zip(&other.bounds)
-            .fold(0, |signs, (wide, narrow)| signs | (wide - narrow))
-            >= 0
+    pub fn bounds(&self) -> &[i64] {
+        &self.bounds
     }
 
-    pub fn bytes(&self) -> usize {
-        size_of_val(&*self.bounds)
+    /// Becomes the zone over so many events whose bounds were stored.
+    pub fn load(&mut self, events: usize, stored: &[i64]) {
+        self.side = events + 1;
+        self.bounds.clear();
+        self.bounds.extend_from_slice(&stored[..self.side * self.side]);
     }
+}
+
+/// Both must be the bounds of zones over the same events.
+#[inline]
+pub fn contains(wide: &[i64], narrow: &[i64]) -> bool {
+    // Without an early exit, the loop is vectorised.
+    wide.iter().zip(narrow).fold(0, |signs, (wide, narrow)| signs | (wide - narrow)) >= 0
 }
 
 #[cfg(test)]
@@ -217,19 +232,18 @@ mod tests {
     proptest! {
             #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
-            /// With whole, closed bounds, whole times reach every order that real times reach.
-            #[test]
-            fn allows_exactly_the_orders_that_brute_force_finds(
-                chains in prop::collection::vec(prop::collection::vec((0..4u64, 0..3u64), 1..3), 2..4)
-            ) {
-                let first = |chain: &Vec<(u64, u64)>| Source::New(Time(chain[0].0), Time(chain[0].0 + chain[0].1));
-                let mut zone = Zone::empty();
-    Zone::empty().after(None, chains.iter().map(first).collect::<Vec<_>>().into_iter(), &mut zone);
-                let at = vec![0; chains.len()];
-                prop_assert_eq!(
-                    orders_by_zones(&chains, &at, &zone, vec![]),
-                    orders_by_trying(&chains, &at, &vec![0; chains.len()], 0, vec![])
-                );
-            }
+        /// With whole, closed bounds, whole times reach every order that real times reach.
+        #[test]
+        fn allows_exactly_the_orders_that_brute_force_finds(
+            chains in prop::collection::vec(prop::collection::vec((0..4u64, 0..3u64), 1..3), 2..4)
+        ) {
+            let first = |chain: &Vec<(u64, u64)>| Source::New(Time(chain[0].0), Time(chain[0].0 + chain[0].1));
+            let (mut zone, at) = (Zone::empty(), vec![0; chains.len()]);
+            Zone::empty().after(None, chains.iter().map(first), &mut zone);
+            prop_assert_eq!(
+                orders_by_zones(&chains, &at, &zone, vec![]),
+                orders_by_trying(&chains, &at, &vec![0; chains.len()], 0, vec![])
+            );
         }
+    }
 }

@@ -46,7 +46,7 @@ impl<'a> Graph<'a> {
             {
                 return found;
             }
-            self.search.write().expect(UNPOISONED).learn(&[vertex]);
+            self.search.write().expect(UNPOISONED).learn(std::slice::from_ref(vertex));
         }
     }
 
