@@ -10,7 +10,7 @@ program=${HANDLER_SPEED:-${CARGO_TARGET_DIR:-target}/release/examples/handler_sp
 
 export RAYON_NUM_THREADS=1 LC_ALL=C TIMEFORMAT='%U %S'
 for ((round = 0; round < rounds; round++)); do
-    for variant in steps rust-write rust-insert python-insert python-get-put; do
+    for variant in steps rust-write rust-insert python-insert python-get-put madsim; do
         measured=$({ time "$program" "$variant"; } 2>&1) || { echo "$measured" >&2; exit 1; }
         echo "$variant ${measured//$'\n'/ }"
     done

@@ -2,14 +2,12 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use smallvec::smallvec;
-
 use super::caution::Caution;
 use crate::design::{self, Batching, Client, Message, Place, Plan};
 use crate::kernel::{Input, Label, NodeId, Slots, Time, TimerId};
 use crate::protocol::{
     Answer, Azure, Batch, Body, Call, Cause, Envelope, Fact, Holding, Io, Moment, Packet, Posting,
-    Signal, Timer, purpose,
+    Signal, Timer, batch_of, purpose,
 };
 
 const ONE_BY_ONE: Batching = Batching { most: 1, linger: Time::ZERO, is_buffered: false };
@@ -162,7 +160,7 @@ impl Producer {
                 self.lanes.entry(lane).or_default().waiting.push_back(envelope);
                 self.dispatch(plan, lane, env);
             }
-            None => self.begin(plan, smallvec![envelope], None, false, env),
+            None => self.begin(plan, Batch::from_buf([envelope]), None, false, env),
         }
     }
 
@@ -224,7 +222,7 @@ impl Producer {
             env.post(
                 plan.service_node(self.spec(plan).to),
                 Call::Send(slot),
-                Body::Publish(Batch::from_slice(&send.batch), send.posting),
+                Body::Publish(batch_of(send.batch.iter().copied()), send.posting),
             );
         }
     }

@@ -55,17 +55,8 @@ impl<I: Intake> Replica<I> {
 
     #[inline]
     pub fn step(&mut self, plan: &Plan, input: Input<Azure>, env: &mut impl Io) {
-        let Self { me, stopping, pacer, caution, intake } = self;
-        *stopping |= matches!(input, Input::Signal(Signal::Stop { .. }));
-        let host = &mut Host {
-            plan,
-            spec: &plan.design.consumers[me.consumer],
-            me,
-            stopping: *stopping,
-            pacer,
-            caution,
-            env,
-        };
+        self.stopping |= matches!(input, Input::Signal(Signal::Stop { .. }));
+        let (intake, host) = &mut self.split(plan, env);
         let resumed = match input {
             Input::Packet(_, Packet { call: Call::Step(slot), body }) => {
                 Some((slot, intake.run(slot).on_reply(host, body)))
@@ -90,7 +81,7 @@ impl<I: Intake> Replica<I> {
             intake.proceed(host, slot, progress);
         }
         if host.stopping && intake.has_stopped() {
-            env.signal(Plan::SUPERVISOR, Signal::Stopped(me.node));
+            env.signal(Plan::SUPERVISOR, Signal::Stopped(self.me.node));
         }
     }
 
@@ -115,21 +106,21 @@ impl<I: Intake> Replica<I> {
     }
 
     fn die(&mut self, plan: &Plan, env: &mut impl Io) {
-        let Self { me, stopping, pacer, caution, intake } = self;
-        env.record(Fact::Alive { node: me.node, alive: false });
-        intake.on_death(&mut Host {
-            plan,
-            spec: &plan.design.consumers[me.consumer],
-            me,
-            stopping: *stopping,
-            pacer,
-            caution,
-            env,
-        });
-        for peer in plan.peers_of(me.consumer) {
-            env.signal(peer, Signal::Closed(me.node));
+        let Identity { node, consumer, replica, .. } = self.me;
+        env.record(Fact::Alive { node, alive: false });
+        let (intake, host) = &mut self.split(plan, env);
+        intake.on_death(host);
+        for peer in plan.peers_of(consumer) {
+            env.signal(peer, Signal::Closed(node));
         }
-        (*stopping, *pacer, *caution, *intake) = Default::default();
+        *self = Self::new(plan, node, consumer, replica.into());
+    }
+
+    #[inline(always)]
+    fn split<'a, E>(&'a mut self, plan: &'a Plan, env: &'a mut E) -> (&'a mut I, Host<'a, E>) {
+        let Self { me, stopping, pacer, caution, intake } = self;
+        let spec = &plan.design.consumers[me.consumer];
+        (intake, Host { plan, spec, me, stopping: *stopping, pacer, caution, env })
     }
 
     pub fn holds_a_message(&self) -> bool {

@@ -13,7 +13,7 @@ use crate::design::{Action, Handler, Plan, Step};
 use crate::kernel::{Label, TimerId};
 use crate::protocol::{
     Answer, Batch, Body, Call, Cause, Envelope, Fact, Io, Lease, MessageId, Moment, Posting,
-    Settlement, Signal, Timer, purpose,
+    Settlement, Signal, Timer, batch_of, purpose,
 };
 
 const UNHANDLED_EXCEPTION: u16 = 500;
@@ -69,10 +69,11 @@ enum Outcome {
 impl Run {
     #[inline]
     pub fn new(slot: u32, envelopes: impl Iterator<Item = Envelope>) -> Self {
-        let mut items = Batch::new();
-        for envelope in envelopes {
-            items.push(Item::new(envelope));
-        }
+        Self::of_items(slot, batch_of(envelopes.map(Item::new)))
+    }
+
+    #[inline(always)]
+    fn of_items(slot: u32, items: Batch<Item>) -> Self {
         Self {
             slot,
             items,
@@ -88,11 +89,10 @@ impl Run {
     }
 
     /// Like [`Run::new`], for messages that have a delivery count.
-    #[inline]
+    #[inline(always)]
     pub fn leased(slot: u32, leases: &[Lease]) -> Self {
-        let mut run = Self::new(slot, leases.iter().map(|lease| lease.envelope));
-        run.items.iter_mut().zip(leases).for_each(|(item, lease)| item.delivery = lease.delivery);
-        run
+        let item = |lease: &Lease| Item { delivery: lease.delivery, ..Item::new(lease.envelope) };
+        Self::of_items(slot, batch_of(leases.iter().map(item)))
     }
 
     #[inline]
@@ -296,7 +296,8 @@ impl Run {
     #[inline]
     fn move_on(&mut self, steps: &[Step]) {
         let step = &steps[usize::from(self.at.step)];
-        self.chosen(step).for_each(|item| item.chosen = false);
+        let scope = self.scope(step);
+        self.items[scope].iter_mut().for_each(|item| item.chosen = false);
         let row_goes_on =
             steps.get(usize::from(self.at.step) + 1).is_some_and(|next| !next.per_call);
         self.at = if !step.per_call && row_goes_on {
@@ -391,23 +392,29 @@ impl Run {
     fn request(&mut self, host: &mut Host<impl Io>, step: &Step) {
         let (plan, replica) = (host.plan, host.me.replica);
         let is_send = matches!(step.action, Action::Send { .. });
-        let mut batch = Batch::new();
-        for item in self.chosen(step) {
-            batch.push(if is_send { item.outgoing(plan) } else { item.envelope });
-        }
-        let (to, body) = match step.action {
+        let batch = batch_of(
+            self.chosen(step).map(|item| if is_send { item.outgoing(plan) } else { item.envelope }),
+        );
+        let call = Call::Step(self.slot);
+        match step.action {
             Action::Write { sink } if self.dialogue.is_some() => {
-                (plan.sink_node(sink), self.write_or_transact(host, batch))
+                let body = self.write_or_transact(host, batch);
+                host.env.post(plan.sink_node(sink), call, body)
             }
-            Action::Write { sink } => (plan.sink_node(sink), Body::Write { replica, batch }),
-            Action::SkipIfWritten { sink } => (plan.sink_node(sink), Body::Read { replica, batch }),
+            Action::Write { sink } => {
+                host.env.post(plan.sink_node(sink), call, Body::Write { replica, batch })
+            }
+            Action::SkipIfWritten { sink } => {
+                host.env.post(plan.sink_node(sink), call, Body::Read { replica, batch })
+            }
             Action::Send { service, .. } => {
-                (plan.service_node(service), Body::Publish(batch, self.posting))
+                host.env.post(plan.service_node(service), call, Body::Publish(batch, self.posting))
             }
-            Action::Call { consumer } => (plan.load_balancer_node(consumer), Body::Http(batch)),
+            Action::Call { consumer } => {
+                host.env.post(plan.load_balancer_node(consumer), call, Body::Http(batch))
+            }
             _ => unreachable!("only these steps make requests"),
-        };
-        host.env.post(to, Call::Step(self.slot), body);
+        }
     }
 
     /// Reports what dies with the replica.

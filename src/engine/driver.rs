@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::network::Network;
-use super::{Event, EventOf, Fact, Packet, Signal, Timer};
+use super::{Fact, Packet, Signal, Timer};
 use crate::kernel::{
     Activity, Chance, Charge, Control, Delay, Env, Input, Label, Lineage, Loss, Lots, Model,
     NodeId, Protocol, Purpose, Time, TimerId, Transport,
@@ -11,9 +11,18 @@ use crate::kernel::{
 
 /// What differs between the engines: how time and chance are resolved.
 pub trait Backend<M: Model> {
-    fn transmit(&mut self, from: NodeId, to: NodeId, packet: Packet<M>, activity: Activity);
-    fn schedule(&mut self, event: EventOf<M>, after: Time) -> TimerId;
-    fn schedule_drawn(&mut self, event: EventOf<M>, after: &Delay, label: Label) -> TimerId;
+    /// Where the input of the next event is written, which the following call then puts on its way.
+    /// Passing it by value would copy it thrice, and stall the processor each time.
+    fn draft(&mut self) -> &mut Input<M::Protocol>;
+    fn transmit(&mut self, from: NodeId, to: NodeId, activity: Activity);
+    fn schedule(&mut self, node: NodeId, activity: Activity, after: Time) -> TimerId;
+    fn schedule_drawn(
+        &mut self,
+        node: NodeId,
+        activity: Activity,
+        after: &Delay,
+        label: Label,
+    ) -> TimerId;
     fn cancel(&mut self, node: NodeId, timer: Timer<M>, id: TimerId);
     /// Voids the events for a node that died, and marks the packets that it had sent.
     fn bury(&mut self, node: NodeId);
@@ -101,7 +110,7 @@ impl<'m, M: Model, B: Backend<M>> Driver<'m, M, B> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, nodes: &mut impl Nodes<M::Node>, id: NodeId, input: Input<M::Protocol>) {
         self.running = id;
         if self.backend.labels_losses() {
@@ -147,22 +156,27 @@ impl<'m, M: Model, B: Backend<M>> Driver<'m, M, B> {
     }
 
     #[inline(always)]
-    fn loses(&mut self, packet: &Packet<M>) -> bool {
-        self.backend.labels_losses()
-            && self
-                .backend
-                .loses_packet(self.running, M::Protocol::subject(packet).or(self.subject))
+    fn write(&mut self, input: Input<M::Protocol>) {
+        // No packet is ever left there, so there is nothing to drop.
+        std::mem::forget(std::mem::replace(self.backend.draft(), input));
     }
 
     #[inline(never)]
-    fn dispatch(
-        &mut self,
-        to: NodeId,
-        transport: Transport,
-        activity: Activity,
-        packet: Packet<M>,
-    ) {
-        let from = self.running;
+    fn dispatch(&mut self, to: NodeId, transport: Transport, activity: Activity) {
+        let is_safe =
+            self.network.is_alive(to) && self.network.is_sound() && !self.backend.labels_losses();
+        if is_safe || self.survives(to, transport) {
+            self.backend.transmit(self.running, to, activity);
+        }
+    }
+
+    /// Whether the drafted packet gets on its way.
+    #[inline(never)]
+    fn survives(&mut self, to: NodeId, transport: Transport) -> bool {
+        let Input::Packet(from, packet) = std::mem::replace(self.backend.draft(), Input::Boot)
+        else {
+            unreachable!("a packet was drafted")
+        };
         if !self.network.is_alive(to) {
             self.mourn(from, to, &packet, Loss::ReceiverDied);
         } else if transport != Transport::Notice
@@ -170,8 +184,17 @@ impl<'m, M: Model, B: Backend<M>> Driver<'m, M, B> {
         {
             self.lose(to, &packet);
         } else {
-            self.backend.transmit(from, to, packet, activity);
+            self.write(Input::Packet(from, packet));
+            return true;
         }
+        false
+    }
+
+    fn loses(&mut self, packet: &Packet<M>) -> bool {
+        self.backend.labels_losses()
+            && self
+                .backend
+                .loses_packet(self.running, M::Protocol::subject(packet).or(self.subject))
     }
 
     fn wait(&mut self, timer: Timer<M>, wait: Time) -> Option<TimerId> {
@@ -184,24 +207,21 @@ impl<'m, M: Model, B: Backend<M>> Driver<'m, M, B> {
         self.mourn(from, to, packet, Loss::InTransit);
         if let Some(timeout) = self.model.timeout(from, to, packet) {
             let silent = if timeout.node == from { to } else { from };
-            let event = Event {
-                node: timeout.node,
-                sender: None,
-                input: Input::Packet(silent, timeout.packet),
-            };
+            let activity = M::Protocol::packet_activity(&timeout.packet);
             let label = Label {
                 subject: M::Protocol::subject(packet),
                 ..Label::new(self.model.part_of(timeout.node), Purpose::TIMEOUT)
             };
-            self.draw_event(event, timeout.after, label);
+            self.write(Input::Packet(silent, timeout.packet));
+            self.draw(timeout.node, activity, timeout.after, label);
         }
     }
 
     #[inline(always)]
-    fn draw_event(&mut self, event: EventOf<M>, after: &Delay, label: Label) -> TimerId {
+    fn draw(&mut self, node: NodeId, activity: Activity, after: &Delay, label: Label) -> TimerId {
         match after.as_fixed() {
-            Some(time) => self.backend.schedule(event, time),
-            None => self.backend.schedule_drawn(event, after, label),
+            Some(time) => self.backend.schedule(node, activity, time),
+            None => self.backend.schedule_drawn(node, activity, after, label),
         }
     }
 }
@@ -220,12 +240,10 @@ impl<M: Model, B: Backend<M>> Env<M::Protocol> for Driver<'_, M, B> {
     /// Most senders know what kind of packet it is, which saves two jumps that are hard to predict.
     #[inline(always)]
     fn send(&mut self, to: NodeId, packet: Packet<M>) {
-        self.dispatch(
-            to,
-            M::Protocol::transport(&packet),
-            M::Protocol::packet_activity(&packet),
-            packet,
-        );
+        let (transport, activity) =
+            (M::Protocol::transport(&packet), M::Protocol::packet_activity(&packet));
+        self.write(Input::Packet(self.running, packet));
+        self.dispatch(to, transport, activity);
     }
 
     #[inline]
@@ -237,17 +255,19 @@ impl<M: Model, B: Backend<M>> Env<M::Protocol> for Driver<'_, M, B> {
         self.orders.push_back((node, Order::Control(control)));
     }
 
-    #[inline]
+    #[inline(always)]
     fn set_timer(&mut self, timer: Timer<M>, after: Time) -> TimerId {
-        self.backend.schedule(Event::timer(self.running, timer), after)
+        self.write(Input::Timer(timer));
+        self.backend.schedule(self.running, M::Protocol::timer_activity(timer), after)
     }
 
-    #[inline]
+    #[inline(always)]
     fn draw_timer(&mut self, timer: Timer<M>, after: &Delay, label: Label) -> TimerId {
-        self.draw_event(Event::timer(self.running, timer), after, label)
+        self.write(Input::Timer(timer));
+        self.draw(self.running, M::Protocol::timer_activity(timer), after, label)
     }
 
-    #[inline]
+    #[inline(always)]
     fn cancel_timer(&mut self, timer: Timer<M>, id: TimerId) {
         self.backend.cancel(self.running, timer, id);
     }

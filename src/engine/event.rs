@@ -1,4 +1,4 @@
-use crate::kernel::{Activity, Input, NodeId, Protocol};
+use crate::kernel::{Input, NodeId, Protocol};
 
 /// An input that is yet to happen. It is kept as the node will get it, so that it is moved once.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -11,14 +11,8 @@ pub struct Event<P: Protocol> {
 }
 
 impl<P: Protocol> Event<P> {
-    #[inline(always)]
     pub fn timer(node: NodeId, timer: P::Timer) -> Self {
         Self { node, sender: None, input: Input::Timer(timer) }
-    }
-
-    #[inline(always)]
-    pub fn arrival(from: NodeId, to: NodeId, packet: P::Packet) -> Self {
-        Self { node: to, sender: Some(from), input: Input::Packet(from, packet) }
     }
 
     pub fn packet(&self) -> Option<&P::Packet> {
@@ -32,15 +26,6 @@ impl<P: Protocol> Event<P> {
     pub fn orphan(&mut self) {
         if let Input::Packet(from, _) = &mut self.input {
             *from = NodeId::GONE;
-        }
-    }
-
-    #[inline(always)]
-    pub fn activity(&self) -> Activity {
-        match &self.input {
-            Input::Packet(_, packet) => P::packet_activity(packet),
-            Input::Timer(timer) => P::timer_activity(*timer),
-            _ => Activity::Busy,
         }
     }
 }

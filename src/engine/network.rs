@@ -1,11 +1,9 @@
-use smallvec::{SmallVec, smallvec};
-
 use crate::kernel::{NodeId, Peers, Transport};
 
-/// Which nodes are alive, and which links a fault has broken. A small healthy one owns no heap.
+/// Which nodes are alive, and which links a fault has broken.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Network {
-    alive: SmallVec<[bool; 32]>,
+    alive: Vec<bool>,
     /// Sorted.
     troubles: Vec<(NodeId, Trouble, Peers)>,
 }
@@ -18,7 +16,7 @@ enum Trouble {
 
 impl Network {
     pub fn new(nodes: usize) -> Self {
-        Self { alive: smallvec![true; nodes], troubles: Vec::new() }
+        Self { alive: vec![true; nodes], troubles: Vec::new() }
     }
 
     #[inline]

@@ -106,7 +106,7 @@ impl Lab {
             services.extend(nodes.into_iter().map(|node| (node, service.clone())));
         }
         let (hosting, mut exits) = (Hosting::new(stage.clone(), services), Exits::new());
-        let witnessed = stage.witness(async |observer| {
+        let witnessed = crate::study::witness(&stage.point, &stage.world, async |observer| {
             let draws = Seeded::new(runtime.seed(), hosting.part_names());
             let mut simulation = Simulation::new(&hosting, draws, observer);
             drive(&hosting, &mut simulation, &mut exits).await?;

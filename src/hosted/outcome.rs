@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::design::{Expectation, Metric, Test};
 use crate::kernel::NodeId;
-use crate::ledger::{Books, Metrics};
+use crate::ledger::Books;
 use crate::protocol::{Cause, Holding};
 use crate::report::story::Story;
 use crate::report::{claim, numbers};
@@ -48,7 +48,7 @@ impl Outcome {
     ///
     /// One run cannot break an expectation of `"some"`.
     pub fn failure(&self) -> Option<String> {
-        let broken: Vec<_> = self.decidable().filter(|one| !self.meets(one)).collect();
+        let broken: Vec<_> = self.decidable().filter(|one| !self.books.meets(one)).collect();
         let mut lines: Vec<String> = broken.iter().map(|one| self.complaint(one)).collect();
         lines.extend(self.story(broken.first()?));
         for ((node, error), &count) in &self.exits {
@@ -75,18 +75,9 @@ impl Outcome {
         self.stage.point.expectations.iter().filter(|one| one.test != Test::Some)
     }
 
-    fn metrics(&self, expectation: &Expectation) -> &Metrics {
-        expectation.sink.map_or(&self.books.total, |sink| &self.books.sinks[sink])
-    }
-
-    fn meets(&self, expectation: &Expectation) -> bool {
-        let metrics = self.metrics(expectation);
-        expectation.test.passes(metrics.get(expectation.metric), metrics.raw(Metric::Owed))
-    }
-
     fn complaint(&self, expectation: &Expectation) -> String {
         let metric = expectation.metric;
-        let found = numbers::value(metric.unit(), self.metrics(expectation).get(metric));
+        let found = numbers::value(metric.unit(), self.books.metrics_for(expectation).get(metric));
         format!("Expected {}, but it was {found}.", claim(&self.stage.point, expectation))
     }
 

@@ -139,18 +139,22 @@ impl Delay {
     fn sample_shape(&self, rng: &mut impl Rng) -> Time {
         let drawn = match &self.shape {
             Shape::Uniform => self.sample(rng),
-            Shape::Exponential { mean } => {
-                Time((mean.0 as f64 * rng.sample::<f64, _>(Exp1)) as u64)
-            }
+            Shape::Exponential { mean } => times(*mean, rng.sample(Exp1)),
             Shape::LogNormal { median, sigma } => {
                 // libm gives the same bits on every platform; the system's exp does not.
                 let factor = libm::exp(sigma * rng.sample::<f64, _>(StandardNormal));
-                Time((median.0 as f64 * factor) as u64)
+                times(*median, factor)
             }
             Shape::Measured(samples) => samples[rng.random_range(0..samples.len() as u32) as usize],
         };
         drawn.clamp(self.min, self.max)
     }
+}
+
+/// By way of `i64`, which processors convert in one instruction.
+#[inline]
+fn times(time: Time, factor: f64) -> Time {
+    Time((time.0 as i64 as f64 * factor) as i64 as u64)
 }
 
 #[cfg(test)]

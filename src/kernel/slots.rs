@@ -9,25 +9,35 @@ use std::hash::{Hash, Hasher};
 #[derive(Clone, Debug)]
 pub struct Slots<T> {
     values: Vec<Option<T>>,
-    free: BinaryHeap<Reverse<u32>>,
+    /// A bit for each of the lowest numbers that is free. Most never need more.
+    low_free: u64,
+    high_free: BinaryHeap<Reverse<u32>>,
+    len: usize,
 }
 
 impl<T> Default for Slots<T> {
     fn default() -> Self {
-        Self { values: Vec::new(), free: BinaryHeap::new() }
+        Self { values: Vec::new(), low_free: !0, high_free: BinaryHeap::new(), len: 0 }
     }
 }
 
 impl<T> Slots<T> {
     /// The number that the next value will get.
     pub fn next_slot(&self) -> u32 {
-        self.free.peek().map_or(self.values.len() as u32, |&Reverse(slot)| slot)
+        match self.low_free {
+            0 => self.high_free.peek().map_or(self.values.len() as u32, |&Reverse(slot)| slot),
+            free => free.trailing_zeros(),
+        }
     }
 
     #[inline]
     pub fn insert(&mut self, value: T) -> u32 {
         let slot = self.next_slot();
-        self.free.pop();
+        match self.low_free {
+            0 => _ = self.high_free.pop(),
+            free => self.low_free = free & (free - 1),
+        }
+        self.len += 1;
         match self.values.get_mut(slot as usize) {
             Some(place) => *place = Some(value),
             None => self.values.push(Some(value)),
@@ -43,7 +53,11 @@ impl<T> Slots<T> {
     #[inline]
     pub fn remove(&mut self, slot: u32) -> Option<T> {
         let value = self.values.get_mut(slot as usize)?.take()?;
-        self.free.push(Reverse(slot));
+        match 1u64.checked_shl(slot) {
+            Some(bit) => self.low_free |= bit,
+            None => self.high_free.push(Reverse(slot)),
+        }
+        self.len -= 1;
         Some(value)
     }
 
@@ -52,7 +66,7 @@ impl<T> Slots<T> {
     }
 
     pub fn len(&self) -> usize {
-        self.values.len() - self.free.len()
+        self.len
     }
 
     pub fn is_empty(&self) -> bool {
@@ -85,6 +99,15 @@ impl<T: Hash> Hash for Slots<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_lowest_free_number_comes_first() {
+        let mut slots = Slots::default();
+        assert!((0..200).all(|number| slots.insert(()) == number));
+        [150, 64, 3, 63, 65].into_iter().for_each(|slot| slots.remove(slot).unwrap());
+        assert_eq!(slots.len(), 195);
+        assert_eq!([(); 6].map(|()| slots.insert(())), [3, 63, 64, 65, 150, 200]);
+    }
 
     #[test]
     fn history_leaves_no_trace() {

@@ -17,7 +17,7 @@ pub use metrics::Metrics;
 pub use tally::{Audit, Fate, Tally};
 pub use timing::{Histogram, Timeline};
 
-use crate::design::{Action, Message, Metric, Place, Plan, Role};
+use crate::design::{Action, Expectation, Message, Metric, Place, Plan, Role};
 use crate::kernel::{Lineage, NodeId, Observer, Time};
 use crate::protocol::{Azure, Cause, Envelope, Fact, Holding, Moment};
 
@@ -57,6 +57,18 @@ pub struct Books {
     pub activity: Option<Box<Activity>>,
     /// A bit for each kind of moment that occurred.
     pub moments: u64,
+}
+
+impl Books {
+    /// Those of the sink that the expectation is about, or of all.
+    pub fn metrics_for(&self, expectation: &Expectation) -> &Metrics {
+        expectation.sink.map_or(&self.total, |sink| &self.sinks[sink])
+    }
+
+    pub fn meets(&self, expectation: &Expectation) -> bool {
+        let metrics = self.metrics_for(expectation);
+        expectation.test.passes(metrics.get(expectation.metric), metrics.raw(Metric::Owed))
+    }
 }
 
 #[derive(Clone, Default)]

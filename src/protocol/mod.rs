@@ -1,6 +1,8 @@
 //! The packets, timers and facts that services, apps and the ledger share.
 
+mod answer;
 mod cause;
+mod envelope;
 mod fact;
 mod moment;
 mod outages;
@@ -9,13 +11,15 @@ pub mod purpose;
 mod timer;
 mod transaction;
 
+pub use answer::Answer;
 pub use cause::Cause;
+pub use envelope::{Batch, Envelope, MessageId, batch_of};
 pub use fact::{Fact, Holding};
 pub use moment::Moment;
 pub use outages::Outages;
 pub use packet::{
-    Answer, Batch, Body, Call, Envelope, Fetch, GroupRequest, Lease, MessageId, Onward, Owner,
-    Packet, Position, Posting, Receive, Replay, Settlement, Swap, Wish,
+    Body, Call, Fetch, GroupRequest, Lease, Onward, Owner, Packet, Position, Posting, Receive,
+    Replay, Settlement, Swap, Wish,
 };
 pub use timer::{Signal, Timer};
 pub use transaction::{Access, KeyExcerpt, Operation, Results, Stored, Transaction};

@@ -1,45 +1,10 @@
+//! What nodes say to each other.
+
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
-use super::{Cause, Results, Transaction};
-use crate::design::{Backoff, Client, FeedId, KeyHash, Linger, Message};
-use crate::kernel::{Activity, Lineage, NodeId, Time, Transport, Unseen};
-
-/// Most batches hold one item, which needs no allocation.
-pub type Batch<T> = SmallVec<[T; 1]>;
-
-/// The MessageId of a copy. Ids of different messages are different whatever this says.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct MessageId(u16);
-
-impl MessageId {
-    pub const NONE: Self = Self(0);
-    /// Derived from the content, so the same for every copy.
-    pub const STABLE: Self = Self(1);
-    pub const MOST_FRESH: u32 = u16::MAX as u32 - 2;
-
-    pub fn fresh(made_before: u32) -> Self {
-        Self(made_before as u16 + 2)
-    }
-
-    /// Of a fresh id.
-    pub fn made_before(self) -> Option<u16> {
-        self.0.checked_sub(2)
-    }
-}
-
-/// One copy of a message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Envelope {
-    pub message: Message,
-    pub lineage: Lineage,
-    pub id: MessageId,
-    /// Whether its key travels as the session id and partition key.
-    pub keyed: bool,
-    /// How often Service Bus has forwarded it.
-    pub hops: u8,
-}
+use super::{Answer, Batch, Cause, Envelope, Results, Transaction};
+use crate::design::{FeedId, KeyHash, Linger, Message};
+use crate::kernel::{Activity, NodeId, Time, Transport, Unseen};
 
 /// What a send asks for, beyond storing its messages.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -284,62 +249,6 @@ impl Body {
             Self::Withdraw { .. } | Self::HangUp(_) => Transport::Notice,
             _ => Transport::Request,
         }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Answer {
-    Ok,
-    /// A receive that ended without a message.
-    Empty,
-    /// The request may or may not have had its effect.
-    TimedOut,
-    Unavailable,
-    Busy,
-    /// Refused for good, such as a message without a session id.
-    Invalid,
-    /// The entity has reached its size.
-    Full,
-    TooLarge,
-    LockLost,
-    /// Another reader has taken the partition.
-    Disconnected,
-    Status(u16),
-}
-
-impl Answer {
-    /// As HTTP would say it.
-    pub fn status(self) -> u16 {
-        match self {
-            Self::Ok => 200,
-            Self::Empty => 204,
-            Self::Invalid => 400,
-            Self::Full => 403,
-            Self::TooLarge => 413,
-            Self::LockLost | Self::Disconnected => 410,
-            Self::Busy => 429,
-            Self::Unavailable => 503,
-            Self::TimedOut => 504,
-            Self::Status(status) => status,
-        }
-    }
-
-    /// How the SDK retries after this answer, if it does.
-    pub fn backoff(self, client: &Client) -> Option<&Backoff> {
-        match self {
-            Self::Busy => Some(&client.retry_when_busy),
-            Self::TimedOut | Self::Unavailable => Some(&client.retry),
-            _ => None,
-        }
-    }
-
-    pub fn is_transient(self) -> bool {
-        matches!(self.status(), 408 | 429 | 500..)
-    }
-
-    #[inline]
-    pub fn is_success(self) -> bool {
-        self == Self::Ok || (200..300).contains(&self.status())
     }
 }
 

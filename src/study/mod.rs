@@ -19,6 +19,8 @@ pub use check::{
 pub use finished::Finished;
 pub use runs::{Outcome, PointRuns, Runs, run, run_rest};
 pub use shards::{Part, Shard};
+#[cfg(madsim)]
+pub(crate) use simulate::witness;
 pub use simulate::{Line, history};
 pub use statistic::Statistic;
 pub use trace::{Culprit, Luck, NamedDraw, Played, Stage, Survey, Trace, causes, shrink};

@@ -86,13 +86,12 @@ impl<'a> PointRuns<'a> {
             }
         }
         for outcome in &mut self.outcomes {
-            let Expectation { metric, sink, test, .. } = *outcome.expectation;
-            let metrics = sink.map_or(&books.total, |sink| &books.sinks[sink]);
-            if test.passes(metrics.get(metric), metrics.raw(Metric::Owed)) {
+            if books.meets(outcome.expectation) {
                 outcome.passed += 1;
             } else {
                 outcome.failed += 1;
-                outcome.first_failure.get_or_insert((seed, metrics.get(metric)));
+                let value = books.metrics_for(outcome.expectation).get(outcome.expectation.metric);
+                outcome.first_failure.get_or_insert((seed, value));
             }
         }
         books

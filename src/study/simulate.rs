@@ -181,34 +181,32 @@ pub fn chronicle(
     Ok(remains.close(world, &mut witness.ledger, held))
 }
 
+/// Keeps the books, the history and what is left of a run that `drive` makes. Its model pairs each node of the
+/// world with its id, and it also gives the copies that are held outside those nodes.
 #[cfg(madsim)]
-impl super::Stage {
-    /// Keeps the books, the history and what is left of a run that `drive` makes. Its model pairs each node of the
-    /// world with its id, and it also gives the copies that are held outside those nodes.
-    pub(crate) async fn witness<'m, M>(
-        &self,
-        drive: impl for<'o> AsyncFnOnce(
-            &'o mut (dyn Observer<Azure> + 'o),
-        ) -> Result<
-            (Simulation<'m, M, Seeded, &'o mut (dyn Observer<Azure> + 'o)>, Vec<Holding>),
-            String,
-        >,
-    ) -> Result<(Books, Vec<Line>, Vec<Holding>), String>
-    where
-        M: Model<Protocol = Azure, Node = (NodeId, Node)> + 'm,
-    {
-        fits(&self.point, &self.world)?;
-        let (peer, mut lines, mut held) = (&Cell::new(None), Vec::new(), Vec::new());
-        let chronicler =
-            &mut |time, node, entry| lines.push(Line { time, node, peer: peer.get(), entry });
-        let mut witness = Witness::new(&self.world, peer, chronicler);
-        let (simulation, elsewhere) = drive(&mut witness).await?;
-        let end = simulation.now();
-        let remains = Remains { elsewhere, ..Remains::of(simulation, end, |(_, node)| node).0 };
-        let books =
-            remains.close(&self.world, &mut witness.ledger, &mut |holding| held.push(holding));
-        Ok((books, lines, held))
-    }
+pub async fn witness<'m, M>(
+    point: &Point,
+    world: &World,
+    drive: impl for<'o> AsyncFnOnce(
+        &'o mut (dyn Observer<Azure> + 'o),
+    ) -> Result<
+        (Simulation<'m, M, Seeded, &'o mut (dyn Observer<Azure> + 'o)>, Vec<Holding>),
+        String,
+    >,
+) -> Result<(Books, Vec<Line>, Vec<Holding>), String>
+where
+    M: Model<Protocol = Azure, Node = (NodeId, Node)> + 'm,
+{
+    fits(point, world)?;
+    let (peer, mut lines, mut held) = (&Cell::new(None), Vec::new(), Vec::new());
+    let chronicler =
+        &mut |time, node, entry| lines.push(Line { time, node, peer: peer.get(), entry });
+    let mut witness = Witness::new(world, peer, chronicler);
+    let (simulation, elsewhere) = drive(&mut witness).await?;
+    let end = simulation.now();
+    let remains = Remains { elsewhere, ..Remains::of(simulation, end, |(_, node)| node).0 };
+    let books = remains.close(world, &mut witness.ledger, &mut |holding| held.push(holding));
+    Ok((books, lines, held))
 }
 
 /// Runs one seed and hands over each line of its history.

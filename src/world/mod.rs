@@ -95,7 +95,16 @@ impl World {
             // A deferred message waits for a receive, and the queue no longer counts it.
             Node::LeaseReplica(replica) => replica.holds_a_message(),
             Node::EventHub(hub) => hub.has_backlog(&self.plan, self.store_beside(id, node_at)),
-            _ => false,
+            Node::Supervisor(_)
+            | Node::CheckpointStore(_)
+            | Node::LoadBalancer(_)
+            | Node::Scaler(_)
+            | Node::Sink(_)
+            | Node::Workload(_)
+            | Node::Producer(_)
+            | Node::LogReplica(_)
+            | Node::PushReplica(_)
+            | Node::PollReplica(_) => false,
         })
     }
 

@@ -1,7 +1,7 @@
 //! The intake of a queue: each slot receives, runs the handler, settles and receives again.
 
 mod prefetch;
-mod renewal;
+
 mod slot;
 
 use prefetch::Buffer;

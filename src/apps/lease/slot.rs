@@ -1,6 +1,9 @@
 //! One handler slot, from a receive to its settlement.
 
-use super::renewal::Renewer;
+mod renewal;
+
+use renewal::Renewer;
+
 use super::settings;
 use crate::apps::host::Host;
 use crate::apps::run::{Progress, Run};
@@ -8,6 +11,7 @@ use crate::design::Linger;
 use crate::kernel::{Delay, Label, Time, TimerId};
 use crate::protocol::{
     Answer, Batch, Body, Call, Cause, Fact, Io, Lease, Moment, Receive, Settlement, Timer, Wish,
+    batch_of,
 };
 
 /// How long a slot waits before it asks again for a deferred message that it did not get.
@@ -267,10 +271,9 @@ impl Slot {
         let Some((run, Settling { how, .. })) = self.run.as_ref().zip(self.settling) else {
             return;
         };
-        let mut leases = Batch::new();
-        for (lease, item) in self.leases.iter().zip(&run.items).filter(|(_, item)| item.chosen) {
-            leases.push(Lease { enlisted: item.enlisted, ..*lease });
-        }
+        let chosen = self.leases.iter().zip(&run.items).filter(|(_, item)| item.chosen);
+        let leases =
+            batch_of(chosen.map(|(lease, item)| Lease { enlisted: item.enlisted, ..*lease }));
         host.env.post(
             host.broker(),
             Call::Settle(self.number),

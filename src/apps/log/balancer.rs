@@ -64,7 +64,9 @@ impl Balancer {
         match (self.phase, reply) {
             (Phase::Releasing, _) => self.phase = Phase::Released,
             (Phase::Renewing, Body::Swapped(kept)) => {
-                self.owned = kept.iter().copied().collect();
+                if !self.owned.iter().eq(kept.iter()) {
+                    self.owned = kept.iter().copied().collect();
+                }
                 self.list(host);
             }
             (Phase::Listing, Body::Owners(owners)) if !host.stopping => {

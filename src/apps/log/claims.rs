@@ -1,6 +1,6 @@
 //! Which partitions a processor claims, given who owns them. Each SDK has its own idea.
 
-use std::collections::BTreeMap;
+use smallvec::SmallVec;
 
 use crate::design::Sharing;
 use crate::protocol::Owner;
@@ -91,17 +91,22 @@ struct Wish {
 }
 
 fn wish(me: Owner, owners: &[Option<Owner>]) -> Wish {
-    let mut counts = BTreeMap::from([(me, 0)]);
-    owners.iter().flatten().for_each(|&owner| *counts.entry(owner).or_insert(0) += 1);
-    let (share, mine) = (owners.len() / counts.len(), counts[&me]);
+    let mut sorted: SmallVec<[Owner; 32]> = owners.iter().flatten().copied().collect();
+    sorted.sort_unstable();
+    let count_of = |owner| {
+        sorted.partition_point(|&other| other <= owner)
+            - sorted.partition_point(|&other| other < owner)
+    };
+    let (mut counts, mine) = (sorted.chunk_by(Owner::eq).map(<[_]>::len), count_of(me));
+    let share = owners.len() / (counts.clone().count() + usize::from(mine == 0));
     let below_share = mine < share;
-    if !below_share && (mine > share || counts.values().any(|&count| count < share)) {
+    if !below_share && (mine > share || counts.any(|count| count < share)) {
         return Wish { candidates: Vec::new(), below_share };
     }
     let those = |wanted: &dyn Fn(Option<usize>) -> bool| -> Vec<u16> {
         (0..)
             .zip(owners)
-            .filter(|(_, owner)| wanted(owner.map(|owner| counts[&owner])))
+            .filter(|(_, owner)| wanted(owner.map(count_of)))
             .map(|(partition, _)| partition)
             .collect()
     };

@@ -172,13 +172,14 @@ impl LogIntake {
         for partition in lost {
             self.drive(host, partition, Pump::cancel);
         }
-        let mut failures = std::mem::take(&mut self.failures.0);
-        for &partition in self.balancer.owned.iter().filter(|_| !host.stopping).collect::<Vec<_>>()
-        {
+
+        let is_running = !host.stopping;
+        for &partition in self.balancer.owned.iter().filter(|_| is_running) {
             self.pumps.entry(partition).or_insert_with(|| {
-                Box::new(Pump::open(host, partition, failures.remove(&partition)))
+                Box::new(Pump::open(host, partition, self.failures.0.get(&partition).copied()))
             });
         }
+        self.failures.0.clear();
     }
 
     fn release_if_drained(&mut self, host: &mut Host<impl Io>) {

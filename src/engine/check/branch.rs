@@ -6,9 +6,9 @@ use std::hash::{Hash, Hasher};
 use super::{Judge, Problem};
 use crate::engine::driver::Backend;
 use crate::engine::network::Network;
-use crate::engine::{Event, EventOf, Fact, Packet, Timer};
+use crate::engine::{Event, EventOf, Fact, Timer};
 use crate::kernel::{
-    Activity, Chance, Charge, Delay, Label, Lineage, Model, NodeId, Time, TimerId,
+    Activity, Chance, Charge, Delay, Input, Label, Lineage, Model, NodeId, Time, TimerId,
 };
 
 /// Walks through every combination of the choices that one step makes.
@@ -108,12 +108,18 @@ pub struct Branch<'a, M: Model, J: Judge<M>> {
     pub problem: &'a Problem<'a, M, J>,
     pub choices: &'a mut Choices,
     pub context: Context<M, J::Summary>,
+    pub draft: Input<M::Protocol>,
     pub changes: Vec<Change<EventOf<M>>>,
     /// What the simulator must be told when it repeats the step, in order.
     pub answers: Vec<u32>,
 }
 
 impl<M: Model, J: Judge<M>> Branch<'_, M, J> {
+    fn add(&mut self, node: NodeId, sender: Option<NodeId>, range: (Time, Time), is_drawn: bool) {
+        let event = Event { node, sender, input: std::mem::replace(&mut self.draft, Input::Boot) };
+        self.changes.push(Change::Add { event, range, is_drawn });
+    }
+
     fn answer(&mut self, answer: u32) -> u32 {
         self.answers.push(answer);
         answer
@@ -132,23 +138,23 @@ impl<M: Model, J: Judge<M>> Branch<'_, M, J> {
 }
 
 impl<M: Model, J: Judge<M>> Backend<M> for Branch<'_, M, J> {
-    fn transmit(&mut self, from: NodeId, to: NodeId, packet: Packet<M>, _: Activity) {
-        let latency = self.problem.model.latency();
-        self.single_out(to);
-        self.changes.push(Change::Add {
-            event: Event::arrival(from, to, packet),
-            range: latency.range(),
-            is_drawn: latency.as_fixed().is_none(),
-        });
+    fn draft(&mut self) -> &mut Input<M::Protocol> {
+        &mut self.draft
     }
 
-    fn schedule(&mut self, event: EventOf<M>, after: Time) -> TimerId {
-        self.changes.push(Change::Add { event, range: (after, after), is_drawn: false });
+    fn transmit(&mut self, from: NodeId, to: NodeId, _: Activity) {
+        let latency = self.problem.model.latency();
+        self.single_out(to);
+        self.add(to, Some(from), latency.range(), latency.as_fixed().is_none());
+    }
+
+    fn schedule(&mut self, node: NodeId, _: Activity, after: Time) -> TimerId {
+        self.add(node, None, (after, after), false);
         TimerId::default()
     }
 
-    fn schedule_drawn(&mut self, event: EventOf<M>, after: &Delay, _: Label) -> TimerId {
-        self.changes.push(Change::Add { event, range: after.range(), is_drawn: true });
+    fn schedule_drawn(&mut self, node: NodeId, _: Activity, after: &Delay, _: Label) -> TimerId {
+        self.add(node, None, after.range(), true);
         TimerId::default()
     }
 

@@ -12,7 +12,7 @@ use super::pool::{Pool, fingerprint};
 use super::{Judge, Problem};
 use crate::engine::EventOf;
 use crate::engine::driver::{Driver, Nodes};
-use crate::kernel::{Model, NodeId};
+use crate::kernel::{Input, Model, NodeId};
 
 /// As many as the code of a move has room for.
 const MOST_OUTCOMES: usize = 1 << 14;
@@ -162,6 +162,7 @@ impl<M: Model, J: Judge<M>> Memo<M, J> {
             problem,
             choices,
             context: before.clone(),
+            draft: Input::Boot,
             changes: Vec::new(),
             answers: Vec::new(),
         };

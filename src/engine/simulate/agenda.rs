@@ -1,36 +1,11 @@
 //! The pending events of one run, in order of time and then of creation.
 
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::VecDeque;
 
+use super::order::{Key, NO_LANE, Order};
 use crate::kernel::Time;
 
-const SLOT_BITS: u32 = 27;
-const LANE_BITS: u32 = 5;
-/// Up to this many keys stay in a sorted vector, where most inserts move only a few.
-const NEAR_CAPACITY: usize = 96;
 const MOST_LANES: usize = 24;
-const NO_LANE: u8 = (1 << LANE_BITS) - 1;
-
-/// The time in the high half; below it the order of creation, then the lane and the event's slot.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Key(u128);
-
-impl Key {
-    const FREE: Self = Self(0);
-
-    fn time(self) -> Time {
-        Time((self.0 >> 64) as u64)
-    }
-
-    fn lane(self) -> u8 {
-        (self.0 >> SLOT_BITS) as u8 & NO_LANE
-    }
-
-    fn slot(self) -> usize {
-        self.0 as usize & ((1 << SLOT_BITS) - 1)
-    }
-}
 
 /// Timers of one fixed length fall due in the order they were set, so only the first is sorted.
 /// Most are cancelled, and so never cost more than a push and a pop.
@@ -47,56 +22,56 @@ struct Slot<T> {
 
 pub struct Agenda<T> {
     slots: Vec<Slot<T>>,
-    free: Vec<u32>,
+    /// The first free slot, which the next event will have. The last free slot names itself.
+    draft: u32,
     created: u64,
-    /// Latest first. Of a lane, only the head is here.
-    near: Vec<Key>,
-    /// What did not fit in `near`.
-    far: BinaryHeap<Reverse<Key>>,
+    /// Of a lane, only the head is here.
+    order: Order,
     lanes: Vec<Lane>,
 }
 
 impl<T: Default> Agenda<T> {
     pub fn new() -> Self {
-        Self {
-            slots: Vec::with_capacity(128),
-            free: Vec::with_capacity(128),
-            created: 0,
-            near: Vec::with_capacity(NEAR_CAPACITY),
-            far: BinaryHeap::new(),
-            lanes: Vec::new(),
-        }
+        let mut slots = Vec::with_capacity(128);
+        slots.push(Slot { key: Key::free(0), value: T::default() });
+        Self { slots, draft: 0, created: 0, order: Order::new(), lanes: Vec::new() }
+    }
+
+    /// The event that is added next.
+    #[inline(always)]
+    pub fn draft(&mut self) -> &mut T {
+        self.value_mut(self.draft)
     }
 
     #[inline(always)]
-    pub fn add(&mut self, at: Time, value: T) -> u32 {
-        let key = self.store(at, NO_LANE, value);
-        self.sort_in(key);
+    pub fn add(&mut self, at: Time) -> u32 {
+        let key = self.store(at, NO_LANE);
+        self.order.insert(key);
         key.slot() as u32
     }
 
     /// For a `length` that recurs.
     #[inline]
-    pub fn add_after(&mut self, now: Time, length: Time, value: T) -> u32 {
+    pub fn add_after(&mut self, now: Time, length: Time) -> u32 {
         let lane = match self.lanes.iter().position(|lane| lane.length == length) {
             Some(lane) => lane,
             None if self.lanes.len() < MOST_LANES => {
                 self.lanes.push(Lane { length, keys: VecDeque::new() });
                 self.lanes.len() - 1
             }
-            None => return self.add(now + length, value),
+            None => return self.add(now + length),
         };
-        let key = self.store(now + length, lane as u8, value);
+        let key = self.store(now + length, lane as u8);
         self.lanes[lane].keys.push_back(key);
         if self.lanes[lane].keys.len() == 1 {
-            self.sort_in(key);
+            self.order.insert(key);
         }
         key.slot() as u32
     }
 
     #[inline]
     pub fn get(&self, slot: u32) -> Option<&T> {
-        self.slots.get(slot as usize).filter(|slot| slot.key != Key::FREE).map(|slot| &slot.value)
+        self.slots.get(slot as usize).filter(|slot| !slot.key.is_free()).map(|slot| &slot.value)
     }
 
     pub fn time_of(&self, slot: u32) -> Time {
@@ -110,8 +85,8 @@ impl<T: Default> Agenda<T> {
 
     #[inline(always)]
     pub fn release(&mut self, slot: u32) {
-        self.slots[slot as usize].key = Key::FREE;
-        self.free.push(slot);
+        self.slots[slot as usize].key = Key::free(self.draft);
+        self.draft = slot;
     }
 
     /// Gives an event another time, or with `None` takes it off the clock. It keeps its slot.
@@ -119,7 +94,7 @@ impl<T: Default> Agenda<T> {
         let key = self.next_key(at.unwrap_or(Time(u64::MAX)), NO_LANE, slot);
         self.slots[slot as usize].key = key;
         if at.is_some() {
-            self.sort_in(key);
+            self.order.insert(key);
         }
     }
 
@@ -127,14 +102,10 @@ impl<T: Default> Agenda<T> {
     #[inline(always)]
     pub fn next(&mut self, limit: Time) -> Option<(Time, u32)> {
         loop {
-            let key = match (self.near.last(), self.far.peek()) {
-                (Some(near), Some(Reverse(far))) if far < near => self.far.pop()?.0,
-                (Some(_), _) => self.near.pop()?,
-                (None, _) => self.far.pop()?.0,
-            };
+            let key = self.order.pop()?;
             let live = self.is_live(key);
             if live && key.time() > limit {
-                self.sort_in(key);
+                self.order.insert(key);
                 return None;
             }
             if key.lane() != NO_LANE {
@@ -148,8 +119,7 @@ impl<T: Default> Agenda<T> {
 
     /// The slots that match, with their times, in the order they are due.
     pub fn find(&self, wanted: impl Fn(&T) -> bool) -> Vec<(Time, u32)> {
-        let matching =
-            self.slots.iter().filter(|slot| slot.key != Key::FREE && wanted(&slot.value));
+        let matching = self.slots.iter().filter(|slot| !slot.key.is_free() && wanted(&slot.value));
         let mut keys: Vec<Key> = matching.map(|slot| slot.key).collect();
         keys.sort_unstable();
         keys.into_iter().map(|key| (key.time(), key.slot() as u32)).collect()
@@ -159,8 +129,9 @@ impl<T: Default> Agenda<T> {
         (0..self.slots.len() as u32).filter_map(|slot| self.get(slot))
     }
 
-    pub fn len(&self) -> usize {
-        self.slots.len() - self.free.len()
+    /// The most events that it has held at once.
+    pub fn peak(&self) -> usize {
+        self.slots.len() - 1
     }
 
     #[inline(always)]
@@ -172,7 +143,7 @@ impl<T: Default> Agenda<T> {
         self.lanes[lane as usize].keys.pop_front();
         while let Some(&key) = self.lanes[lane as usize].keys.front() {
             if self.is_live(key) {
-                return self.sort_in(key);
+                return self.order.insert(key);
             }
             self.lanes[lane as usize].keys.pop_front();
         }
@@ -181,37 +152,23 @@ impl<T: Default> Agenda<T> {
     #[inline(always)]
     fn next_key(&mut self, at: Time, lane: u8, slot: u32) -> Key {
         self.created += 1;
-        Key(u128::from(at.0) << 64
-            | u128::from(
-                (self.created << LANE_BITS | u64::from(lane)) << SLOT_BITS | u64::from(slot),
-            ))
+        Key::new(at, self.created, lane, slot)
     }
 
     #[inline(always)]
-    fn store(&mut self, at: Time, lane: u8, value: T) -> Key {
-        let slot = self.free.pop().unwrap_or_else(|| {
-            self.slots.push(Slot { key: Key::FREE, value: T::default() });
-            self.slots.len() as u32 - 1
-        });
-        let key = self.next_key(at, lane, slot);
-        let place = &mut self.slots[slot as usize];
-        (place.key, place.value) = (key, value);
+    fn store(&mut self, at: Time, lane: u8) -> Key {
+        let (slot, key) = (self.draft, self.next_key(at, lane, self.draft));
+        self.draft = std::mem::replace(&mut self.slots[slot as usize].key, key).slot() as u32;
+        if self.draft == slot {
+            self.add_slot();
+        }
         key
     }
 
-    #[inline(always)]
-    fn sort_in(&mut self, key: Key) {
-        if self.near.len() == NEAR_CAPACITY {
-            self.far.extend(self.near.drain(..NEAR_CAPACITY / 2).map(Reverse));
-        }
-        let mut position = self.near.len();
-        self.near.push(key);
-        let near = &mut self.near[..=position];
-        while position > 0 && near[position - 1] < key {
-            near[position] = near[position - 1];
-            position -= 1;
-        }
-        near[position] = key;
+    #[cold]
+    fn add_slot(&mut self) {
+        self.draft = self.slots.len() as u32;
+        self.slots.push(Slot { key: Key::free(self.draft), value: T::default() });
     }
 }
 
@@ -232,9 +189,10 @@ mod tests {
             let (mut agenda, mut sorted, mut now) = (Agenda::new(), BTreeMap::new(), Time::ZERO);
             for (number, (action, length)) in moves.into_iter().enumerate() {
                 let at = now + Time(length);
+                *agenda.draft() = number;
                 match action {
-                    0 | 1 => _ = sorted.insert((at, number), agenda.add(at, number)),
-                    2..=4 => _ = sorted.insert((at, number), agenda.add_after(now, Time(length), number)),
+                    0 | 1 => _ = sorted.insert((at, number), agenda.add(at)),
+                    2..=4 => _ = sorted.insert((at, number), agenda.add_after(now, Time(length))),
                     5 => {
                         if let Some((&key, &slot)) = sorted.iter().nth(length as usize) {
                             sorted.remove(&key);

@@ -4,7 +4,7 @@ use super::agenda::Agenda;
 use super::draws::{Draws, Occurrences, grown};
 use super::meters::Meters;
 use crate::engine::driver::Backend;
-use crate::engine::{Event, EventOf, Fact, Packet, Timer};
+use crate::engine::{Event, EventOf, Fact, Timer};
 use crate::kernel::{
     Activity, Chance, Charge, Delay, Input, Label, Lineage, Model, NodeId, Observer, PartId,
     Protocol, Purpose, Time, TimerId, Unseen,
@@ -13,14 +13,15 @@ use crate::kernel::{
 pub struct Scheduled<M: Model> {
     pub event: EventOf<M>,
     pub activity: Activity,
-    /// How often the receiver and the sender had died when the event was made.
-    deaths: (u32, u32),
+    /// How many deaths the run had seen when the event was made.
+    era: u32,
 }
 
 #[derive(Default)]
 struct Host {
     part: PartId,
-    deaths: u32,
+    /// The era that its last death began.
+    reborn: u32,
     /// While paused: the events that are off the clock, and how long each still has to wait.
     frozen: Option<Vec<(u32, Time)>>,
     /// The latest arrival from and at each node with a lower id. Many replicas share few peers,
@@ -31,7 +32,7 @@ struct Host {
 impl<M: Model> Default for Scheduled<M> {
     fn default() -> Self {
         let event = Event { node: NodeId::GONE, sender: None, input: Input::Boot };
-        Self { event, activity: Activity::Idle, deaths: (0, 0) }
+        Self { event, activity: Activity::Idle, era: 0 }
     }
 }
 
@@ -44,7 +45,11 @@ pub enum Due {
 }
 
 pub struct Clock<'m, M: Model, D, O> {
-    model: &'m M,
+    latency: &'m Delay,
+    loss: Chance,
+    /// While no node has died since an event was made and none is paused, it needs no second look.
+    era: u32,
+    paused: u32,
     pub now: Time,
     pub agenda: Agenda<Scheduled<M>>,
     /// How many events of each [`Activity`] are on the clock.
@@ -60,7 +65,10 @@ impl<'m, M: Model, D, O> Clock<'m, M, D, O> {
     pub fn new(model: &'m M, nodes: usize, draws: D, observer: O) -> Self {
         let host = |id| Host { part: model.part_of(NodeId(id)), ..Host::default() };
         Self {
-            model,
+            latency: model.latency(),
+            loss: model.loss(),
+            era: 0,
+            paused: 0,
             now: Time::ZERO,
             agenda: Agenda::new(),
             counts_by_activity: [0; 4],
@@ -72,16 +80,25 @@ impl<'m, M: Model, D, O> Clock<'m, M, D, O> {
         }
     }
 
-    /// Frees the slot, unless its node is paused. The event stays readable until the next is added.
+    /// Frees the slot, unless its node is paused. The event stays readable until the next is drafted.
     #[inline(always)]
     pub fn take(&mut self, slot: u32) -> Due {
-        let Scheduled { event, activity, deaths } = self.agenda.value_mut(slot);
-        self.counts_by_activity[*activity as usize] -= 1;
-        if event.sender.is_some_and(|sender| deaths.1 != self.hosts[sender.index()].deaths) {
+        let scheduled = self.agenda.value_mut(slot);
+        self.counts_by_activity[scheduled.activity as usize] -= 1;
+        if scheduled.era != self.era || self.paused > 0 {
+            return self.take_after_trouble(slot);
+        }
+        self.agenda.release(slot);
+        Due::Deliver
+    }
+
+    fn take_after_trouble(&mut self, slot: u32) -> Due {
+        let Scheduled { event, era, .. } = self.agenda.value_mut(slot);
+        if event.sender.is_some_and(|sender| *era < self.hosts[sender.index()].reborn) {
             event.orphan();
         }
         let host = &mut self.hosts[event.node.index()];
-        let due = if deaths.0 == host.deaths { Due::Deliver } else { Due::ReceiverDied };
+        let due = if *era < host.reborn { Due::ReceiverDied } else { Due::Deliver };
         if let (Some(frozen), Due::Deliver) = (&mut host.frozen, due) {
             frozen.push((slot, Time::ZERO));
             self.agenda.reschedule(slot, None);
@@ -115,17 +132,15 @@ impl<'m, M: Model, D, O> Clock<'m, M, D, O> {
 
     /// Whether the node that the event was meant for is still the one alive.
     pub fn is_current(&self, scheduled: &Scheduled<M>) -> bool {
-        scheduled.deaths.0 == self.hosts[scheduled.event.node.index()].deaths
+        scheduled.era >= self.hosts[scheduled.event.node.index()].reborn
     }
 
     #[inline(always)]
-    fn stamp(&mut self, activity: Activity, event: EventOf<M>, sender_deaths: u32) -> Scheduled<M> {
+    fn stamp(&mut self, node: NodeId, sender: Option<NodeId>, activity: Activity) {
         self.counts_by_activity[activity as usize] += 1;
-        Scheduled {
-            deaths: (self.hosts[event.node.index()].deaths, sender_deaths),
-            activity,
-            event,
-        }
+        let draft = self.agenda.draft();
+        (draft.event.node, draft.event.sender, draft.activity, draft.era) =
+            (node, sender, activity, self.era);
     }
 
     #[inline(always)]
@@ -133,6 +148,7 @@ impl<'m, M: Model, D, O> Clock<'m, M, D, O> {
         self.counts_by_activity[activity as usize] > 0
     }
 
+    #[inline]
     fn count_of(&mut self, slot: u32) -> &mut u64 {
         let activity = self.agenda.get(slot).expect("the slot holds an event").activity;
         &mut self.counts_by_activity[activity as usize]
@@ -144,6 +160,7 @@ impl<'m, M: Model, D, O> Clock<'m, M, D, O> {
         let on_the_way =
             self.agenda.find(|found| found.event.node == node && found.event.link().is_some());
         let Some(frozen) = self.hosts[node.index()].frozen.take() else { return };
+        self.paused -= 1;
         for (slot, wait) in frozen {
             *self.count_of(slot) += 1;
             self.agenda.reschedule(slot, Some(if at_once { self.now } else { self.now + wait }));
@@ -156,35 +173,44 @@ impl<'m, M: Model, D, O> Clock<'m, M, D, O> {
 
 impl<M: Model, D: Draws, O: Observer<M::Protocol>> Backend<M> for Clock<'_, M, D, O> {
     #[inline(always)]
-    fn transmit(&mut self, from: NodeId, to: NodeId, packet: Packet<M>, activity: Activity) {
-        let (latency, sender) = (self.model.latency(), &self.hosts[from.index()]);
-        let sender_deaths = sender.deaths;
-        let hop = match latency.as_fixed() {
+    fn draft(&mut self) -> &mut Input<M::Protocol> {
+        &mut self.agenda.draft().event.input
+    }
+
+    #[inline(always)]
+    fn transmit(&mut self, from: NodeId, to: NodeId, activity: Activity) {
+        let hop = match self.latency.as_fixed() {
             Some(hop) => hop,
-            None => self.draws.hop(sender.part, latency),
+            None => self.draws.hop(self.hosts[from.index()].part, self.latency),
         };
         let links = &mut self.hosts[from.max(to).index()].links;
         let latest = &mut grown(links, from.min(to).index())[usize::from(from < to)];
         let arrival = (self.now + hop).max(*latest);
         *latest = arrival;
-        let scheduled = self.stamp(activity, Event::arrival(from, to, packet), sender_deaths);
-        self.agenda.add(arrival, scheduled);
+        self.stamp(to, Some(from), activity);
+        self.agenda.add(arrival);
     }
 
-    #[inline]
-    fn schedule(&mut self, event: EventOf<M>, after: Time) -> TimerId {
-        let scheduled = self.stamp(event.activity(), event, 0);
-        Unseen(self.agenda.add_after(self.now, after, scheduled))
+    #[inline(never)]
+    fn schedule(&mut self, node: NodeId, activity: Activity, after: Time) -> TimerId {
+        self.stamp(node, None, activity);
+        Unseen(self.agenda.add_after(self.now, after))
     }
 
-    #[inline]
-    fn schedule_drawn(&mut self, event: EventOf<M>, after: &Delay, label: Label) -> TimerId {
+    #[inline(never)]
+    fn schedule_drawn(
+        &mut self,
+        node: NodeId,
+        activity: Activity,
+        after: &Delay,
+        label: Label,
+    ) -> TimerId {
         let at = self.now + self.draws.time(label, after);
-        let scheduled = self.stamp(event.activity(), event, 0);
-        Unseen(self.agenda.add(at, scheduled))
+        self.stamp(node, None, activity);
+        Unseen(self.agenda.add(at))
     }
 
-    #[inline]
+    #[inline(always)]
     fn cancel(&mut self, node: NodeId, timer: Timer<M>, Unseen(slot): TimerId) {
         let is_it = |Scheduled { event, .. }: &Scheduled<M>| {
             event.node == node && matches!(event.input, Input::Timer(set) if set == timer)
@@ -196,7 +222,8 @@ impl<M: Model, D: Draws, O: Observer<M::Protocol>> Backend<M> for Clock<'_, M, D
     }
 
     fn bury(&mut self, node: NodeId) {
-        self.hosts[node.index()].deaths += 1;
+        self.era += 1;
+        self.hosts[node.index()].reborn = self.era;
         if self.hosts[node.index()].frozen.is_some() {
             self.thaw(node, true);
         }
@@ -215,6 +242,7 @@ impl<M: Model, D: Draws, O: Observer<M::Protocol>> Backend<M> for Clock<'_, M, D
             frozen.push((slot, at - self.now));
         }
         self.hosts[node.index()].frozen = Some(frozen);
+        self.paused += 1;
     }
 
     fn resume(&mut self, node: NodeId) {
@@ -223,12 +251,12 @@ impl<M: Model, D: Draws, O: Observer<M::Protocol>> Backend<M> for Clock<'_, M, D
 
     #[inline(always)]
     fn labels_losses(&self) -> bool {
-        self.draws.is_guided() || self.model.loss().0 > 0.0
+        self.draws.is_guided() || self.loss.0 > 0.0
     }
 
     fn loses_packet(&mut self, from: NodeId, subject: Option<u32>) -> bool {
         let label = Label::new(self.hosts[from.index()].part, Purpose::LOSS);
-        self.draws.chance(Label { subject, ..label }, self.model.loss())
+        self.draws.chance(Label { subject, ..label }, self.loss)
     }
 
     fn chance(&mut self, label: Label, chance: Chance) -> bool {

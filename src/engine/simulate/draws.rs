@@ -13,6 +13,7 @@ pub trait Draws {
     }
 
     fn time(&mut self, label: Label, delay: &Delay) -> Time;
+    /// The latency is the same throughout a run.
     fn hop(&mut self, sender: PartId, latency: &Delay) -> Time {
         self.time(Label::new(sender, Purpose::HOP), latency)
     }
@@ -105,9 +106,24 @@ const STRIDE: u64 = 0xd134_2543_de82_ef95;
 /// Makes each value a function of the seed, the label and the occurrence, with SplitMix64.
 pub struct Seeded {
     part_seeds: Vec<u64>,
-    /// By part: the seed of its next hop. Most draws are hops, so they keep their own count.
-    next_hops: Vec<u64>,
+    /// By part. Most draws are hops, so they keep their own count.
+    hops: Vec<Hops>,
     occurrences: Occurrences,
+}
+
+struct Hops {
+    seed: u64,
+    /// Drawn one ahead, so that the agenda need not wait for it.
+    next: Option<Time>,
+}
+
+impl Hops {
+    #[inline(always)]
+    fn draw(&mut self, latency: &Delay) -> Time {
+        let seed = self.seed;
+        self.seed = seed.wrapping_add(STRIDE);
+        latency.sample(&mut SplitMix64::seed_from_u64(seed))
+    }
 }
 
 #[inline(always)]
@@ -125,8 +141,11 @@ impl Seeded {
         let seed_of =
             |name: &String| name.bytes().fold(mix(seed), |sum, byte| mix(sum ^ u64::from(byte)));
         let part_seeds: Vec<u64> = part_names.iter().map(seed_of).collect();
-        let next_hops = part_seeds.iter().map(|&part| stream(part, Purpose::HOP, None)).collect();
-        Self { part_seeds, next_hops, occurrences: Occurrences::default() }
+        let hops = part_seeds
+            .iter()
+            .map(|&part| Hops { seed: stream(part, Purpose::HOP, None), next: None })
+            .collect();
+        Self { part_seeds, hops, occurrences: Occurrences::default() }
     }
 
     #[inline(always)]
@@ -155,11 +174,10 @@ impl Draws for Seeded {
 
     #[inline(always)]
     fn hop(&mut self, sender: PartId, latency: &Delay) -> Time {
-        let next = &mut self.next_hops[sender.0 as usize];
-        latency.sample(&mut SplitMix64::seed_from_u64(std::mem::replace(
-            next,
-            next.wrapping_add(STRIDE),
-        )))
+        let hops = &mut self.hops[sender.0 as usize];
+        let hop = hops.next.unwrap_or_else(|| hops.draw(latency));
+        hops.next = Some(hops.draw(latency));
+        hop
     }
 
     #[inline(always)]

@@ -5,6 +5,7 @@ mod clock;
 mod draws;
 mod guide;
 mod meters;
+mod order;
 
 pub use draws::{Draws, Seeded};
 pub use guide::{Draw, Guide, Outcome, Recorder};
@@ -56,7 +57,11 @@ impl<'m, M: Model, D: Draws, O: Observer<M::Protocol>> Simulation<'m, M, D, O> {
         loop {
             let clock = &mut self.driver.backend;
             let Some((at, slot)) = clock.agenda.next(until) else {
-                return if clock.agenda.len() == 0 { Ending::AtRest } else { Ending::TimeUp };
+                return if clock.agenda.values().next().is_none() {
+                    Ending::AtRest
+                } else {
+                    Ending::TimeUp
+                };
             };
             if !clock.has(Activity::Busy)
                 && !clock.has(Activity::Aftermath)
@@ -82,7 +87,7 @@ impl<'m, M: Model, D: Draws, O: Observer<M::Protocol>> Simulation<'m, M, D, O> {
                 effort = 0;
                 if wasted >= MOST_STEPS_WITHOUT_PROGRESS * IDLE_STEPS_PER_STEP {
                     return Ending::Spinning(node);
-                } else if clock.agenda.len() > MOST_PENDING_EVENTS {
+                } else if clock.agenda.peak() > MOST_PENDING_EVENTS {
                     return Ending::OutOfMemory;
                 }
             }

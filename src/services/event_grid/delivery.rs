@@ -3,23 +3,14 @@
 
 use smallvec::smallvec;
 
+use super::Scope;
 use super::health::{Standing, Suspension};
-use crate::design::{FeedId, GridRules, Place, Plan, Pushing};
+use crate::design::{FeedId, Place};
 use crate::kernel::{Delay, Label, Purpose, Time, TimerId, Unseen, Window};
 use crate::protocol::{
     Answer, Batch, Body, Call, Cause, Envelope, Fact, Holding, Io, Moment, Posting, Timer, purpose,
 };
 use crate::services::bill;
-
-pub struct Scope<'a, E> {
-    pub plan: &'a Plan,
-    pub feed: FeedId,
-    pub rules: &'a GridRules,
-    pub settings: &'a Pushing,
-    pub open: bool,
-    pub store_is_open: bool,
-    pub env: &'a mut E,
-}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Subscription {

@@ -1,6 +1,6 @@
 //! Probation and delayed delivery: an endpoint that keeps failing gets nothing for a while.
 
-use super::delivery::Scope;
+use super::Scope;
 use crate::protocol::{Answer, Io, Moment, Timer};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

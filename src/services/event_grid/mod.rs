@@ -4,10 +4,10 @@
 mod delivery;
 mod health;
 
-use delivery::{Scope, Subscription};
+use delivery::Subscription;
 
 use super::leasing::Queues;
-use crate::design::{FeedId, Plan, ServiceKind};
+use crate::design::{FeedId, GridRules, Plan, Pushing, ServiceKind};
 use crate::kernel::Input;
 use crate::protocol::{
     Answer, Azure, Body, Call, Envelope, Fact, Holding, Io, Moment, Outages, Packet, Signal, Timer,
@@ -21,6 +21,17 @@ pub struct EventGrid {
     subscriptions: Vec<Subscription>,
     /// For the subscriptions that are pulled, and for dead letters that someone reads.
     queues: Queues,
+}
+
+/// What a subscription's rules need to know and to act through.
+struct Scope<'a, E> {
+    plan: &'a Plan,
+    feed: FeedId,
+    rules: &'a GridRules,
+    settings: &'a Pushing,
+    open: bool,
+    store_is_open: bool,
+    env: &'a mut E,
 }
 
 fn is_pushed(plan: &Plan, feed: FeedId) -> bool {

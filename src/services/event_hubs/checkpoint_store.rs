@@ -5,9 +5,11 @@
 
 use std::collections::BTreeSet;
 
+use smallvec::SmallVec;
+
 use super::group::Membership;
-use super::settings;
-use crate::design::{FeedId, Intake, LogIntake, Plan, Role};
+use super::{intake_of, settings};
+use crate::design::{FeedId, Intake, Plan, Role};
 use crate::kernel::{Input, NodeId, TimerId, Unseen};
 use crate::protocol::{
     Answer, Azure, Body, Cause, Io, Moment, Onward, Outages, Owner, Packet, Replay, Signal, Swap,
@@ -30,21 +32,12 @@ struct Record {
     /// Written within the expiry time.
     active: bool,
     expiry: TimerId,
-    /// Stands for the ETag: who has seen the present version. A counter would never repeat.
-    seen_by: BTreeSet<NodeId>,
+    /// Stands for the ETag: who has seen the present version. A counter would never repeat. Sorted.
+    seen_by: SmallVec<[NodeId; 4]>,
     checkpoint: Option<u32>,
     /// Why the owner last changed, and the highest checkpoint ever.
     replay: Unseen<Replay>,
     owner_died: Unseen<bool>,
-}
-
-/// The settings of the group's first reader.
-pub fn intake_of(plan: &Plan, feed: FeedId) -> Option<&LogIntake> {
-    if let Intake::Log(intake) = &plan.design.consumers[*plan.feed(feed).readers.first()?].intake {
-        Some(intake)
-    } else {
-        None
-    }
 }
 
 impl CheckpointStore {
@@ -138,7 +131,11 @@ impl CheckpointStore {
         match request {
             Body::ListOwners { feed } => {
                 let list = |record: &mut Record| {
-                    record.seen_by.extend(Some(from).filter(|&from| from != NodeId::GONE));
+                    if let Err(place) = record.seen_by.binary_search(&from)
+                        && from != NodeId::GONE
+                    {
+                        record.seen_by.insert(place, from);
+                    }
                     record.owner.filter(|_| record.active)
                 };
                 Body::Owners(self.records[plan.feed(feed).position].iter_mut().map(list).collect())
@@ -241,7 +238,7 @@ fn bury(group: &mut [Record], node: NodeId) {
     let taken: BTreeSet<Owner> = group.iter().filter_map(|record| record.owner).collect();
     let ghost = (0..=u16::MAX).map(Owner::Dead).find(|ghost| !taken.contains(ghost));
     for record in group {
-        record.seen_by.remove(&node);
+        record.seen_by.retain(|&mut seer| seer != node);
         if record.owner == Some(Owner::Live(node)) {
             record.owner = ghost.filter(|_| record.active);
             record.owner_died.0 = true;

@@ -1,7 +1,7 @@
 //! A Kafka consumer group. Any change of members takes every partition away, and they are dealt
 //! out again once all members have rejoined.
 
-use super::checkpoint_store::intake_of;
+use super::intake_of;
 use crate::design::{FeedId, Plan, Sharing};
 use crate::kernel::{NodeId, Slots, Time, TimerId, Unseen};
 use crate::protocol::{Answer, Body, Call, Cause, GroupRequest, Io, Moment, Timer};

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 pub use checkpoint_store::CheckpointStore;
 use partition::{Partition, Scope};
 
-use crate::design::{FeedId, Hub, KeyHash, Message, Place, Plan};
+use crate::design::{FeedId, Hub, Intake, KeyHash, LogIntake, Message, Place, Plan};
 use crate::kernel::{Input, Label, NodeId};
 use crate::protocol::{
     Answer, Azure, Batch, Body, Envelope, Holding, Io, Moment, Outages, Packet, Posting, Signal,
@@ -179,5 +179,14 @@ impl EventHub {
                 })
             },
         )
+    }
+}
+
+/// The settings of the group's first reader.
+fn intake_of(plan: &Plan, feed: FeedId) -> Option<&LogIntake> {
+    if let Intake::Log(intake) = &plan.design.consumers[*plan.feed(feed).readers.first()?].intake {
+        Some(intake)
+    } else {
+        None
     }
 }

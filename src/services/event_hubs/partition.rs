@@ -4,7 +4,7 @@ use std::collections::{VecDeque, vec_deque};
 
 use rustc_hash::FxHashMap;
 
-use super::checkpoint_store::intake_of;
+use super::intake_of;
 use crate::design::{FeedId, Hub, Linger, Place, Plan, Way};
 use crate::kernel::{Label, Lineage, NodeId, TimerId, Unseen};
 use crate::protocol::{

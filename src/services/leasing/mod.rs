@@ -1,9 +1,6 @@
 //! Queues that lend messages out under a lock: all of Service Bus, and Event Grid's pull delivery.
 
-mod endings;
-mod locks;
 mod queue;
-mod sessions;
 
 pub use queue::Line;
 use queue::{Credit, Queue, Scope};

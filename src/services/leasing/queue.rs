@@ -1,8 +1,13 @@
 //! The messages of one queue or subscription, and the receivers that wait for them.
 
+mod endings;
+mod locks;
+mod sessions;
+
 use std::collections::VecDeque;
 
-use super::sessions::Sessions;
+use sessions::Sessions;
+
 use crate::design::{FeedId, Leasing, Place, Plan, Way};
 use crate::kernel::{Label, NodeId, TimerId, Unseen, Window};
 use crate::protocol::{

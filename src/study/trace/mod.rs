@@ -147,10 +147,7 @@ impl Stage {
     }
 
     pub fn is_broken(&self, books: &Books) -> bool {
-        self.expectation().is_some_and(|expectation| {
-            let metrics = expectation.sink.map_or(&books.total, |sink| &books.sinks[sink]);
-            !expectation.test.passes(metrics.get(expectation.metric), metrics.raw(Metric::Owed))
-        })
+        self.expectation().is_some_and(|expectation| !books.meets(expectation))
     }
 
     /// Of a trace: whether its violation shows.

@@ -2,8 +2,8 @@
 
 use smallvec::smallvec;
 
-use super::queue::{Credit, Queue, Scope, State};
 use super::sessions::Receiver;
+use super::{Credit, Queue, Scope, State};
 use crate::design::Place;
 use crate::kernel::{Label, NodeId, Time};
 use crate::protocol::{

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::queue::{Credit, Line, Queue, Scope};
+use super::{Credit, Line, Queue, Scope};
 use crate::kernel::{NodeId, TimerId};
 use crate::protocol::{Answer, Batch, Call, Cause, Envelope, Io, Lease, Moment, Timer};
 

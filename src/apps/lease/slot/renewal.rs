@@ -1,8 +1,8 @@
 //! Keeping a lock alive, for as long as the budget lasts.
 
-use super::settings;
-use super::slot::Slot;
+use super::Slot;
 use crate::apps::host::Host;
+use crate::apps::lease::settings;
 use crate::kernel::TimerId;
 use crate::protocol::{Answer, Batch, Body, Call, Cause, Io, Moment, Timer};
 

@@ -1,6 +1,6 @@
 //! The ways in which a message leaves a queue: completed, expired, dead-lettered or forwarded.
 
-use super::queue::{Queue, Scope, State};
+use super::{Queue, Scope, State};
 use crate::design::Place;
 use crate::kernel::Unseen;
 use crate::protocol::{Cause, Envelope, Fact, Io, Moment, Signal, Timer};
