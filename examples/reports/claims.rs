@@ -27,7 +27,7 @@ fn measured(point: &PointRuns, name: &str) -> Option<String> {
     let mut asserted = point.point.expectations.iter().map(|expectation| expectation.metric);
     let metric = asserted.find(|metric| metric.name() == name)?;
     let value = numbers::value(metric.unit(), point.statistic(None, metric).mean());
-    Some(format!("{}: {} {value}.", point.point.label(), name.replace('_', " ")))
+    Some(format!("{} {value} ({})", name.replace('_', " "), point.point.label()))
 }
 
 pub fn section(experiments: &[Experiment]) -> Fallible<Vec<Block>> {
@@ -47,7 +47,7 @@ pub fn section(experiments: &[Experiment]) -> Fallible<Vec<Block>> {
             claim.service.into(),
             claim.says.into(),
             claim.verdict.into(),
-            evidence.join(" ").into(),
+            evidence.join("; ").into(),
             experiment.link(experiment.name),
         ]);
     }

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use toml::{Table, Value};
 
-use super::{Outside, Point, Problems, Scenario, Selection};
+use super::outside::{Outside, program_folder};
+use super::{Point, Problems, Scenario, Selection};
 use crate::code::Runtime;
-use crate::design::{Service, ServiceKind};
+use crate::design::{Bodies, Service, ServiceKind};
 use crate::kernel::{Delay, Time};
 
 /// The one point of a portable document without variants or sweeps. `name` is what errors call it.
@@ -19,6 +20,49 @@ pub fn read_with(
     let selection = Selection { sets: sets.to_vec(), ..Selection::default() };
     let outside = Outside::new(Path::new(""), runtime);
     Ok(Scenario::parse_in(&outside, name, &document.to_string(), &selection)?.points.swap_remove(0))
+}
+
+impl Point {
+    /// The document without references to other files. `spell` says what stands for measured times.
+    pub fn portable_document(&self, spell: &dyn Fn(&Delay) -> Value) -> Table {
+        let mut document = self.document.clone();
+        let mut waiting: Vec<&mut Value> = document.iter_mut().map(|(_, value)| value).collect();
+        while let Some(value) = waiting.pop() {
+            if let Some((_, times)) = self.measured.iter().find(|(table, _)| table == value) {
+                *value = spell(times);
+            } else if let Value::Array(items) = value {
+                waiting.extend(items);
+            } else if let Value::Table(entries) = value {
+                waiting.extend(entries.iter_mut().map(|(_, value)| value));
+            }
+        }
+        self.spell_out_code(&mut document);
+        document
+    }
+
+    /// Puts the bodies in place of their file, and tells each program where it runs.
+    fn spell_out_code(&self, document: &mut Table) {
+        for producer in &self.design.producers {
+            if let Some(Bodies::InTurn(bodies)) = &producer.bodies {
+                let texts = bodies.iter().take(producer.numbered as usize).map(ToString::to_string);
+                set(
+                    table(document, &["producer", &producer.name]),
+                    "bodies",
+                    texts.collect::<Vec<_>>(),
+                );
+            }
+        }
+        for consumer in
+            self.design.consumers.iter().filter(|consumer| consumer.handler.code.is_some())
+        {
+            let handler = table(document, &["consumer", &consumer.name, "handler"]);
+            if handler.contains_key("command") {
+                let folder =
+                    program_folder(&self.folder, handler.get("folder").and_then(Value::as_str));
+                set(handler, "folder", &*folder.to_string_lossy());
+            }
+        }
+    }
 }
 
 /// Makes the tables on the way as needed.

@@ -4,13 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::catalogue::Entry;
-use super::edit;
-use super::outside::program_folder;
+
 use super::problem::{Problem, Problems};
 use super::reader::Unstated;
 use super::value::spoken;
 use crate::code::Runtime;
-use crate::design::{Bodies, Bounds, Design, Expectation};
+use crate::design::{Bounds, Design, Expectation};
 use crate::kernel::Delay;
 
 #[derive(Clone, Debug)]
@@ -29,7 +28,7 @@ pub struct Point {
     pub document: toml::Table,
     /// Each table of the document that names a file of measured times, and those times.
     pub(super) measured: Vec<(toml::Value, Delay)>,
-    /// For reading a changed document: see [`edit::read_with`].
+    /// For reading a changed document: see [`read_with`](super::edit::read_with).
     pub runtime: Runtime,
     /// Where the files that the document names are.
     pub(super) folder: PathBuf,
@@ -39,50 +38,6 @@ impl Point {
     /// See [`Scenario::vouch`](super::Scenario::vouch).
     pub fn vouch(&self) -> Result<(), Problems> {
         self.runtime.failure().map_or(Ok(()), |failure| Err(Problem::new(failure).into()))
-    }
-
-    /// The document without references to other files. `spell` says what stands for measured times.
-    pub fn portable_document(&self, spell: &dyn Fn(&Delay) -> toml::Value) -> toml::Table {
-        let mut document = self.document.clone();
-        let mut waiting: Vec<&mut toml::Value> =
-            document.iter_mut().map(|(_, value)| value).collect();
-        while let Some(value) = waiting.pop() {
-            if let Some((_, times)) = self.measured.iter().find(|(table, _)| table == value) {
-                *value = spell(times);
-            } else if let toml::Value::Array(items) = value {
-                waiting.extend(items);
-            } else if let toml::Value::Table(entries) = value {
-                waiting.extend(entries.iter_mut().map(|(_, value)| value));
-            }
-        }
-        self.spell_out_code(&mut document);
-        document
-    }
-
-    /// Puts the bodies in place of their file, and tells each program where it runs.
-    fn spell_out_code(&self, document: &mut toml::Table) {
-        for producer in &self.design.producers {
-            if let Some(Bodies::InTurn(bodies)) = &producer.bodies {
-                let texts = bodies.iter().take(producer.numbered as usize).map(ToString::to_string);
-                edit::set(
-                    edit::table(document, &["producer", &producer.name]),
-                    "bodies",
-                    texts.collect::<Vec<_>>(),
-                );
-            }
-        }
-        for consumer in
-            self.design.consumers.iter().filter(|consumer| consumer.handler.code.is_some())
-        {
-            let handler = edit::table(document, &["consumer", &consumer.name, "handler"]);
-            if handler.contains_key("command") {
-                let folder = program_folder(
-                    &self.folder,
-                    handler.get("folder").and_then(toml::Value::as_str),
-                );
-                edit::set(handler, "folder", &*folder.to_string_lossy());
-            }
-        }
     }
 
     /// The variant and the swept values, such as `Service Bus, idempotent = true`.

@@ -212,6 +212,16 @@ fn settings_say_where_designs_differ_and_what_they_rest_on() {
 }
 
 #[test]
+fn designs_that_differ_within_a_group_of_keys_show_only_that_key() {
+    let scaled = QUEUE.replace("from =", "autoscale.max = 3\nfrom =");
+    let variants = "[variant.a]\n[variant.b]\nconsumer.writer.autoscale.cooldown = '9m'";
+    let readme = report_of(&format!("{scaled}{variants}"), "--seeds 1").read("out/README.md");
+    let rows = "| a | consumer.writer: autoscale.cooldown = 5m (by default) |\n\
+                | b | consumer.writer: autoscale.cooldown = 9m |";
+    assert!(readme.contains(rows), "{readme}");
+}
+
+#[test]
 fn a_large_sweep_makes_a_small_page_with_a_map_and_a_whole_csv() {
     let values = |count: u32| format!("{:?}", Vec::from_iter(1..=count));
     let sweep = format!(
@@ -223,6 +233,7 @@ fn a_large_sweep_makes_a_small_page_with_a_map_and_a_whole_csv() {
     let page = desk.read("out/report.html");
     assert!(page.len() < 750_000 && page.contains("And 2,200 more."), "{}", page.len());
     assert!(texts(&desk.read("out/sweep-1.svg")).contains(&"50".into()));
+    assert!(page.contains("50 values, from 1 to 50"));
     assert_eq!(desk.read("out/runs.csv").lines().count(), 1 + 50 * 50);
 }
 

@@ -38,7 +38,7 @@ fn is_covered(one: &Curve, other: &Curve, x: &Axis) -> bool {
         times.filter(|&time| share_at(one, time) > 1.0 && share_at(one, time - step) < 99.0);
     let is_near = |&time: &f64| {
         let near = share_at(other, time - step) - 1.0..=share_at(other, time + step) + 1.0;
-        near.contains(&share_at(one, time))
+        near.contains(&share_at(one, time - step).midpoint(share_at(one, time)))
     };
     2 * climb.clone().filter(is_near).count() > climb.count()
 }
@@ -69,7 +69,7 @@ fn lines(runs: &Runs) -> Vec<(String, Curve)> {
         let of_variant = runs.points.iter().filter(|other| other.point.variant == *first).count();
         match (first, points.len()) {
             (_, 2..) if points.len() == runs.points.len() => "every design".into(),
-            (_, 3..) if points.len() == charted.len() => "every design that is shown".into(),
+            (_, 2..) if points.len() == charted.len() => "every design that is shown".into(),
             (Some(variant), count @ 2..)
                 if count == of_variant && points.iter().filter(is_of_variant).count() == count =>
             {
@@ -91,8 +91,12 @@ pub fn draw(runs: &Runs, gallery: &mut Gallery) {
     let y = Axis::linear(100.0, 5, |share| format!("{}%", amount(share)));
     let frame = Frame { x: &x, y: &y, left: y.margin(), top: 10, bottom: 220 };
     let chart = |(number, lines): (u32, &[(String, Curve)])| {
-        let legend: Legend =
-            lines.iter().map(|(name, _)| name.clone()).zip((0..).map(colour)).collect();
+        let legend: Legend = lines
+            .iter()
+            .map(|(name, _)| name.clone())
+            .zip((0..).map(colour))
+            .filter(|_| runs.points.len() > 1)
+            .collect();
         let (file, title) =
             (format!("latency-{number}.svg"), "Share processed within a given time");
         panel(file, title, &legend, frame.bottom + X_LABELS_HEIGHT, |area| {

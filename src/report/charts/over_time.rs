@@ -336,5 +336,5 @@ pub fn draw(runs: &Runs, gallery: &mut Gallery) {
         " The runs differ so much in length that each has its own axes."
     };
     let seed = runs.seeds.first;
-    gallery.notes.push(format!("Each is one run, with seed {seed}.{axes}{}", selection(runs)));
+    gallery.notes.push(format!("From the run with seed {seed}.{axes}{}", selection(runs)));
 }

@@ -58,7 +58,7 @@ pub fn differences(runs: &Runs) -> Option<Table> {
         }
         rows.extend(rows_by_part(design.name.into(), settings.into_iter().collect()));
     }
-    Some(Table::default().text_columns(["design", "settings"]).rows(rows))
+    Some(Table { stacks: true, ..Table::default() }.text_columns(["design", "settings"]).rows(rows))
 }
 
 /// What a design has for a setting that it does not give.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::resolved::{Resolved, by_variant, clipped};
+use super::resolved::{Resolved, by_variant, clipped, dotted};
 use crate::design::Metric;
 use crate::report::comparison::mean;
 use crate::report::document::{Block, Cell, Table, Tone};
@@ -23,14 +23,6 @@ struct Setting<'a> {
     /// `None` for a key whose absence turns something off.
     value: Option<&'a str>,
     ground: Ground,
-}
-
-fn dotted(table: &str, key: &str) -> String {
-    if table.is_empty() || key.is_empty() {
-        format!("{table}{key}")
-    } else {
-        format!("{table}.{key}")
-    }
 }
 
 fn settings_of<'a>(design: &'a Resolved) -> impl Iterator<Item = Setting<'a>> {

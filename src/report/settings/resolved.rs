@@ -4,10 +4,14 @@ use indexmap::{IndexMap, IndexSet};
 use toml::Value;
 
 use crate::report::comparison::variants;
+use crate::report::numbers::counted;
 use crate::scenario::{Ground, PART_KINDS, Point, Unstated, spoken};
 use crate::study::{PointRuns, Runs};
 
 const MOST_LETTERS: usize = 400;
+const MOST_ALTERNATIVES: usize = 10;
+/// These keys hold further settings. Any other table within a part is one value, such as a time.
+const GROUPS: [&str; 2] = ["autoscale", "subscription"];
 
 /// A part and one of its keys. The empty key stands for the part itself.
 pub type Key = (String, String);
@@ -25,9 +29,18 @@ impl Resolved<'_> {
     }
 
     pub fn default_of(&self, (part, key): &Key) -> Option<String> {
+        let path = dotted(part, key);
         let (_, value) =
-            self.defaults.iter().find(|((table, own, _), _)| table == part && own == key)?;
+            self.defaults.iter().find(|((table, key, _), _)| dotted(table, key) == path)?;
         Some(format!("{} (by default)", value.as_deref().unwrap_or("none")))
+    }
+}
+
+pub fn dotted(table: &str, key: &str) -> String {
+    if table.is_empty() || key.is_empty() {
+        format!("{table}{key}")
+    } else {
+        format!("{table}.{key}")
     }
 }
 
@@ -36,6 +49,15 @@ pub fn clipped(text: String) -> String {
     match text.char_indices().nth(MOST_LETTERS) {
         Some((end, _)) => format!("{} …", &text[..end]),
         None => text,
+    }
+}
+
+fn flattened<'a>(path: &str, value: &'a Value) -> Vec<(String, &'a Value)> {
+    match value.as_table().filter(|table| !table.is_empty()) {
+        Some(table) => {
+            table.iter().flat_map(|(key, inner)| flattened(&dotted(path, key), inner)).collect()
+        }
+        None => vec![(path.into(), value)],
     }
 }
 
@@ -57,8 +79,12 @@ fn settings_of(point: &Point) -> Vec<(Key, Option<&Value>)> {
     let mut settings = Vec::new();
     for (part, value) in parts {
         settings.push(((part.clone(), String::new()), (!value.is_table()).then_some(value)));
-        let keys = value.as_table().into_iter().flatten();
-        settings.extend(keys.map(|(key, value)| ((part.clone(), key.clone()), Some(value))));
+        for (key, value) in value.as_table().into_iter().flatten() {
+            let is_group = part == "model" || GROUPS.contains(&key.as_str());
+            let keys = if is_group { flattened(key, value) } else { vec![(key.clone(), value)] };
+            settings
+                .extend(keys.into_iter().map(|(key, value)| ((part.clone(), key), Some(value))));
+        }
     }
     settings
 }
@@ -86,8 +112,15 @@ fn merged(values: &[&Value]) -> String {
             };
             format!("[{}]", Vec::from_iter((0..items.len()).map(item)).join(", "))
         }
-        _ => Vec::from_iter(values.iter().map(|value| spoken(value)).collect::<IndexSet<_>>())
-            .join(" or "),
+        _ => {
+            let distinct: IndexSet<String> = values.iter().map(|value| spoken(value)).collect();
+            match &Vec::from_iter(distinct)[..] {
+                all @ [first, .., last] if all.len() > MOST_ALTERNATIVES => {
+                    format!("{}, from {first} to {last}", counted(all.len(), "value"))
+                }
+                all => all.join(" or "),
+            }
+        }
     }
 }
 
