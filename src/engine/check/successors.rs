@@ -117,9 +117,11 @@ impl<'a, M: Model, J: Judge<M>> Search<'a, M, J> {
 
     /// Partial-order reduction. While an event is due no time passes, so no packet that is sent
     /// meanwhile arrives, and what other nodes do meanwhile cannot matter to the event's own.
+    /// It waits until no twins are left, or it might keep only the steps that symmetry leaves out.
     fn first_circle(&self, class: &Class) -> Option<NodeId> {
         let (context, count) = (&self.memo.contexts[class.state.context], class.state.events.len());
         if context.faults_left > 0
+            || context.twins != 0
             || !context.network.is_sound()
             || self.problem.model.latency().range().0 == Time::ZERO
         {
