@@ -10,12 +10,12 @@
 use std::collections::BTreeMap;
 
 use brokerlab::report::Row;
-use brokerlab::scenario::Point;
+use brokerlab::scenario::{Point, Scenario};
 use brokerlab::study::{self, Verdict};
 use brokerlab::world::World;
 use serde::Deserialize;
 
-use crate::support::{Desk, load, seeds, try_load};
+use crate::support::{Desk, load, load_cases, project, seeds, try_load};
 
 #[derive(Deserialize)]
 struct Case {
@@ -83,14 +83,12 @@ fn complaints(case: &Case, point: &Point) -> Vec<String> {
     found
 }
 
-fn run_cases(text: &str) {
-    let mut document: toml::Table = text.parse().unwrap();
-    let mut cases = Vec::new();
-    for (_, variant) in document["variant"].as_table_mut().unwrap() {
-        cases.push(Case::deserialize(variant.clone()).unwrap());
-        variant.as_table_mut().unwrap().retain(|key, _| !Case::KEYS.contains(&key));
-    }
-    let scenario = load(&document.to_string(), &[]);
+fn load_file(name: &str) -> (Scenario, Vec<Case>) {
+    load_cases(&format!("conformance/{name}.toml"), &Case::KEYS)
+}
+
+fn run_cases(name: &str) {
+    let (scenario, cases) = load_file(name);
     let runs = study::run(&scenario, seeds(1), &|_| {});
     let mut failures = Vec::new();
     for (case, runs) in cases.iter().zip(&runs.points) {
@@ -117,20 +115,27 @@ fn run_cases(text: &str) {
 }
 
 macro_rules! files {
-    ($($name:ident)*) => {$(
-        #[test]
-        fn $name() {
-            run_cases(include_str!(concat!("../conformance/", stringify!($name), ".toml")));
+    ($($name:ident)*) => {
+        #[cfg(madsim)]
+        pub fn scenarios() -> Vec<Scenario> {
+            vec![$(load_file(stringify!($name)).0),*]
         }
-    )*};
+
+        $(
+            #[test]
+            fn $name() {
+                run_cases(stringify!($name));
+            }
+        )*
+    };
 }
 
-files!(faults handlers service_bus event_hubs kafka event_grid storage_queue hosts cost);
+files!(faults handlers metrics scaling service_bus event_hubs kafka event_grid storage_queue hosts cost);
 
 /// Each variant's `expect` holds in every simulated run, and is broken by a choice that Azure leaves open.
 #[test]
 fn check_explores_what_azure_leaves_open() {
-    let desk = Desk::with(include_str!("../conformance/open_choices.toml"));
+    let desk = Desk::with(std::fs::read(project("tests/conformance/open_choices.toml")).unwrap());
     assert_eq!(desk.run("run s.toml").code, 0);
     let scenario = load(&desk.read("s.toml"), &[]);
     let checked = desk.run("check s.toml --json").json();

@@ -8,11 +8,43 @@ use std::fmt::Write;
 use proptest::prelude::*;
 use services::{Kind, Service};
 
+/// What kind of design is written, and so what can be expected of it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Temper {
+    #[default]
+    Any,
+    /// Every fault ends, and every handler succeeds sooner or later.
+    Recovers,
+    /// Queues with locks and without expiry, whose handlers do their duty before they settle.
+    Careful,
+    /// No faults, no failures, no repeats, and a load within every limit.
+    Calm,
+}
+
+impl Temper {
+    /// No key, value or step that has one of these words is written.
+    fn shunned(self) -> &'static str {
+        match self {
+            Self::Any | Self::Recovers => "",
+            Self::Careful => {
+                "ttl receive_and_delete ack on_error skip_if_written defer per_replica respond"
+            }
+            Self::Calm => {
+                "loss throw crash dead_letter defer 'log' publish_twice rules latest ttl retention \
+                 lock_duration visibility_timeout sessions partitioned size pace latency '15s' \
+                 autoscale max_concurrent rate_limit dataverse max_waiting max_attempts \
+                 per_second throughput_unit"
+            }
+        }
+    }
+}
+
 /// Spends a list of numbers on decisions. Zero is always the plainest, so failures shrink well.
 #[derive(Default)]
 struct Author {
     numbers: std::vec::IntoIter<u8>,
     text: String,
+    temper: Temper,
     /// Leaves out whatever can keep a message waiting for good.
     recovers: bool,
     /// What faults can strike.
@@ -27,7 +59,13 @@ impl Author {
 
     /// One of `mild`, or of `harsh` too unless the design has to recover.
     fn pick_either<'a>(&mut self, mild: &[&'a str], harsh: &[&'a str]) -> &'a str {
-        self.pick(&[mild, if self.recovers { &[] } else { harsh }].concat())
+        let mut options = [mild, if self.recovers { &[] } else { harsh }].concat();
+        options.retain(|option| self.allows(option));
+        self.pick(&options)
+    }
+
+    fn allows(&self, text: &str) -> bool {
+        !self.temper.shunned().split_whitespace().any(|word| text.contains(word))
     }
 
     fn sometimes(&mut self) -> bool {
@@ -40,10 +78,8 @@ impl Author {
 
     fn maybe(&mut self, key: &str, values: &[&str]) -> bool {
         let (wanted, value) = (self.sometimes(), self.pick(values));
-        if wanted {
-            self.line(format!("{key} = {value}"));
-        }
-        wanted
+        let line = Some(format!("{key} = {value}")).filter(|line| wanted && self.allows(line));
+        line.map(|line| self.line(line)).is_some()
     }
 
     /// For keys that would crowd the others out.
@@ -170,9 +206,11 @@ impl Author {
         for (position, service) in chain.iter().enumerate() {
             self.readers(service, chain.get(position + 1));
         }
-        self.line("[sink.log]\n[sink.db]");
+        self.line("[sink.log]");
+        self.maybe("idempotent", &["true"]);
+        self.line("[sink.db]");
         self.maybe("latency", &["'0s..2s'"]);
-        self.maybe("idempotent", &["'30s'"]);
+        self.maybe("idempotent", &["'30s'", "true", "true"]);
         if !self.recovers {
             self.maybe("per_replica", &["true"]);
         }
@@ -182,8 +220,10 @@ impl Author {
             self.line("[model.sinks.dataverse]\nrequests = 10");
         }
         self.assumptions();
-        (0..self.pick(&[0, 1, 2, 3])).for_each(|_| self.fault(&chain));
-        if self.recovers {
+        if self.temper != Temper::Calm {
+            (0..self.pick(&[0, 1, 2, 3])).for_each(|_| self.fault(&chain));
+        }
+        if self.temper == Temper::Recovers {
             // Until a hub's retention is over, what it holds past a checkpoint counts as pending.
             self.line("[[fault]]\noutage = 'log'\nat = '7h'\nfor = '1s'");
         }
@@ -191,17 +231,13 @@ impl Author {
     }
 }
 
-fn written(recovers: bool) -> impl Strategy<Value = String> {
+pub fn written(temper: Temper) -> impl Strategy<Value = String> {
+    let recovers = matches!(temper, Temper::Recovers | Temper::Calm);
     prop::collection::vec(any::<u8>(), 700).prop_map(move |numbers| {
-        Author { numbers: numbers.into_iter(), recovers, ..Author::default() }.scenario()
+        Author { numbers: numbers.into_iter(), temper, recovers, ..Author::default() }.scenario()
     })
 }
 
 pub fn scenario() -> impl Strategy<Value = String> {
-    written(false)
-}
-
-/// Every fault ends, and every handler succeeds sooner or later.
-pub fn scenario_that_recovers() -> impl Strategy<Value = String> {
-    written(true)
+    written(Temper::Any)
 }

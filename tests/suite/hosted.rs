@@ -13,7 +13,7 @@ use brokerlab::hosted::{Lab, Metric, Outcome};
 use madsim::runtime::Runtime;
 
 /// A seed repeats only on a fresh thread.
-fn run_seed(lab: &Lab, seed: u64) -> Outcome {
+pub fn run_seed(lab: &Lab, seed: u64) -> Outcome {
     let run = || Runtime::with_seed_and_config(seed, Default::default()).block_on(lab.run());
     std::thread::scope(|scope| scope.spawn(run).join()).unwrap().unwrap()
 }

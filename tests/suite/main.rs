@@ -2,9 +2,13 @@
 
 mod advising;
 mod bad_input;
+mod books;
+#[cfg(madsim)]
+mod causes;
 mod checking;
 mod command_line;
 mod conformance;
+mod cutting;
 mod defaults;
 mod generator;
 #[cfg(madsim)]
@@ -18,8 +22,10 @@ mod pages;
 mod peer;
 mod programs;
 mod reports;
+mod searching;
 mod setup;
 mod small_copy;
 mod support;
 mod theory;
 mod traces;
+mod verdicts;

@@ -7,6 +7,7 @@ use brokerlab::design::Metric;
 use brokerlab::scenario::{Scenario, Selection};
 use brokerlab::study::{self, Seeds};
 use proptest::test_runner::{Config, RngSeed};
+use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
 /// `PROPTEST_CASES` raises the number of cases for a longer search.
@@ -25,6 +26,17 @@ pub fn try_load(text: &str, sets: &[&str]) -> Result<Scenario, String> {
 
 pub fn load(text: &str, sets: &[&str]) -> Scenario {
     try_load(text, sets).unwrap_or_else(|problems| panic!("{problems}"))
+}
+
+/// A scenario under `tests/` whose variants are cases. `keys` are theirs, and not the scenario's.
+pub fn load_cases<Case: DeserializeOwned>(file: &str, keys: &[&str]) -> (Scenario, Vec<Case>) {
+    let text = std::fs::read_to_string(project("tests").join(file)).unwrap();
+    let (mut document, mut cases) = (text.parse::<toml::Table>().unwrap(), Vec::new());
+    for (_, variant) in document["variant"].as_table_mut().unwrap() {
+        cases.push(Case::deserialize(variant.clone()).unwrap());
+        variant.as_table_mut().unwrap().retain(|key, _| !keys.contains(&key));
+    }
+    (load(&document.to_string(), &[]), cases)
 }
 
 pub fn seeds(count: u32) -> Seeds {

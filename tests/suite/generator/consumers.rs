@@ -1,5 +1,5 @@
-use super::Author;
 use super::services::{Kind, Service};
+use super::{Author, Temper};
 
 const SDKS: [&str; 4] = ["dotnet", "java", "js", "python"];
 
@@ -24,7 +24,13 @@ impl Author {
                 self.consumer(Some(service), &duty, next);
             }
         }
-        let from = if service.has_dead_letters && !service.from.contains('{') && self.sometimes() {
+        let from = if self.temper == Temper::Calm {
+            return;
+        } else if service.has_dead_letters
+            && self.temper != Temper::Careful
+            && !service.from.contains('{')
+            && self.sometimes()
+        {
             format!("{}/$dead_letter", service.from)
         } else if service.from != service.name && self.sometimes() {
             format!("{}/b", service.name)
@@ -54,6 +60,12 @@ impl Author {
         if host == "logic_app" {
             self.maybe("plan", &["'standard'"]);
         }
+        if host == "logic_app" && source.is_none() && self.temper == Temper::Careful {
+            self.line("respond = true");
+        }
+        // Replicas take partitions from each other, which repeats events without any fault.
+        let is_alone =
+            self.temper == Temper::Calm && source.is_some_and(|source| source.kind == Kind::Hub);
         let mut is_fixed = host == "logic_app";
         if host == "functions" {
             let plan = self.pick(&["consumption", "flex", "premium", "dedicated"]);
@@ -66,6 +78,9 @@ impl Author {
             "{ min = 1, max = 4, cold_start = '0s' }",
             "{ max = 2, counts_in_flight = false, cooldown = '3m' }",
         ];
+        if is_alone {
+            return host;
+        }
         if is_fixed
             || source.is_some_and(|source| source.from.contains('{'))
             || !self.maybe("autoscale", &scalers)
@@ -115,7 +130,9 @@ impl Author {
                 powers.dead_letter = true;
             }
             None => {
-                self.maybe("concurrency", &["1", "4"]);
+                if self.temper != Temper::Calm {
+                    self.maybe("concurrency", &["1", "4"]);
+                }
                 self.maybe("max_waiting", &["0", "3"]);
                 self.seldom("respond", &["true", "false"]);
             }
@@ -154,7 +171,11 @@ impl Author {
             self.maybe("max_wait", &["'5s'"]);
         }
         self.maybe("prefetch", &["0", "10"]);
-        self.maybe("start_position", &["'latest'", "'earliest'", "'earliest'"]);
+        if !self.maybe("start_position", &["'latest'", "'earliest'", "'earliest'"])
+            && !self.allows("latest")
+        {
+            self.line("start_position = 'earliest'");
+        }
         let kinds = if self.recovers { 1 } else { 2 };
         self.maybe(
             "retry",
@@ -184,7 +205,9 @@ impl Author {
     /// `duty` is the step that the consumer is there for.
     fn handler(&mut self, duty: &str, powers: Powers, next: Option<&Service>) {
         let long = ["'20s..80s'", "{ p50 = '1s', p99 = '100s', max = '400s' }"];
-        let work = self.pick_either(&["'10ms'", "'0s..3s'", "{ mean = '2s' }"], &long);
+        let brief = ["'10ms'", "'0s..3s'", "{ mean = '2s' }"];
+        let work =
+            self.pick_either(&brief[..if self.temper == Temper::Calm { 1 } else { 3 }], &long);
         let mut options = vec![
             "",
             "",
@@ -205,7 +228,7 @@ impl Author {
             "crash = true, messages = [2], first_runs = 1",
             "skip_if_written = 'log'",
             "write = 'log'",
-            "work = '1s', per = 'call'",
+            "work = '200ms', per = 'call'",
             "work = '1s', after_runs = 1",
         ];
         extras.extend((!steps[1].contains("transaction")).then_some("ack = true"));

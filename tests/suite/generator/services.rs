@@ -1,4 +1,4 @@
-use super::Author;
+use super::{Author, Temper};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Kind {
@@ -62,6 +62,8 @@ impl Author {
                 Kind::Hub,
                 usual,
             ]);
+            let can_lose = self.temper == Temper::Careful && matches!(kind, Kind::Hub | Kind::Grid);
+            let kind = if can_lose { usual } else { kind };
             let feeder = chain.last().filter(|last| last.can_feed(kind) && !self.sometimes());
             let service = self.service(format!("s{number}"), kind, feeder);
             chain.push(service);
