@@ -77,7 +77,7 @@ pub fn spread(runs: &Runs) -> Option<Block> {
         table.columns.pop();
         table.rows.iter_mut().for_each(|row| _ = row.pop());
     }
-    let note = "The interval is Student's for the mean, and is too narrow for what few runs show; the share of runs has Wilson's. Both cover chance alone, and no error in a model. Figures that are the same in every run are left out.";
+    let note = "The interval is Student's for the mean, and is too narrow for what few runs show; the share of runs has Wilson's. Both cover chance alone, and no error in a model. A figure that is not here is the same in every run.";
     (!table.rows.is_empty()).then(|| {
         Block::folded(
             "From run to run: intervals and extremes",

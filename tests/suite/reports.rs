@@ -188,14 +188,14 @@ fn a_zero_comes_with_its_bound_and_a_latency_with_what_it_leaves_out() {
 #[test]
 fn settings_say_where_designs_differ_and_what_they_rest_on() {
     let variants = "[model.service_bus]\nmax_delivery_count = 7\n\
-                    [variant.a]\n[variant.b]\n[variant.c]\nconsumer.writer.replicas = 3";
+                    [variant.a]\n[variant.b]\n[variant.d]\n[variant.c]\nconsumer.writer.replicas = 3";
     let readme = report_of(&format!("{QUEUE}{variants}"), "--seeds 1").read("out/README.md");
     for row in [
         "| a | consumer.writer: replicas = 1 (by default) |",
         "| c | consumer.writer: replicas = 3 |",
         "| producer.api.messages | 10 | given | the scenario |  |",
         "| consumer.writer.replicas | 3 | given | the scenario | c |",
-        "| consumer.writer.replicas | 1 | assumed | brokerlab's default | a; b |",
+        "| consumer.writer.replicas | 1 | assumed | brokerlab's default | all but c |",
         "| consumer.writer.receive_mode | peek_lock | documented |",
         "| service_bus.orders.lock_duration | 60s | documented |",
         "| service_bus.orders.max_delivery_count | 7 | given | the scenario, under",

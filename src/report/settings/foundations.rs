@@ -53,6 +53,18 @@ fn table(rows: impl IntoIterator<Item = Vec<Cell>>) -> Table {
         .rows(rows)
 }
 
+/// Names some of the designs, or the rest if that is shorter. Empty if they are all of them.
+fn among(some: &IndexSet<&str>, all: &IndexSet<&str>) -> String {
+    let listed = |names: Vec<&str>| clipped(names.join("; "));
+    match all.len() - some.len() {
+        0 => String::new(),
+        rest if rest + 1 < some.len() => {
+            format!("all but {}", listed(all.difference(some).copied().collect()))
+        }
+        _ => listed(some.iter().copied().collect()),
+    }
+}
+
 /// A setting that the designs differ in has a row for each of its values.
 fn settings(runs: &Runs) -> Table {
     let designs = by_variant(runs);
@@ -71,8 +83,7 @@ fn settings(runs: &Runs) -> Table {
     // The keys that a part leaves off share a row.
     let mut lines: IndexMap<_, Vec<&str>> = IndexMap::new();
     for (&Setting { part, table, key, value, ground }, names) in &users {
-        let only_in =
-            Vec::from_iter(names.iter().filter(|_| names.len() < parts[part].len()).copied());
+        let only_in = among(names, &parts[part]);
         let line = (table, value.map(|value| (key, value)), ground, only_in);
         lines.entry(line).or_default().push(key);
     }
@@ -82,10 +93,10 @@ fn settings(runs: &Runs) -> Table {
             Some((key, value)) => row(dotted(table, key), value.into(), ground),
             None => row(format!("{table}: {}", keys.join(", ")), "none".into(), ground),
         };
-        cells.extend(differ.then(|| clipped(only_in.join("; ")).into()));
+        cells.extend(differ.then(|| only_in.into()));
         cells
     });
-    table(rows).text_columns(differ.then_some("only in"))
+    table(rows).text_columns(differ.then_some("designs"))
 }
 
 /// Each value of the models that some point uses, and whether a run came to depend on it.
