@@ -22,18 +22,35 @@ fn checked(scenario: &str, options: &str) -> Value {
 
 #[test]
 fn a_fault_late_in_the_load_still_meets_a_message() {
-    let duplicates = &checked(LATE_CRASH, "")["guarantees"]["duplicates"];
-    assert_eq!(duplicates["verdict"], "violated");
-    assert_eq!(duplicates["causes"][0], "crash_before_ack");
+    let all_at_once = LATE_CRASH.replace(r#", rate = "1/m""#, "").replace("10ms", "25s");
+    let scheduled = LATE_CRASH
+        .replace(r#"messages = 100, rate = "1/m""#, r#"schedule = ["0s", "1s", "2s", "30m"]"#);
+    let cases = [
+        (LATE_CRASH, ""),
+        (LATE_CRASH, "--set producer.api.arrivals=even"),
+        (&all_at_once, ""),
+        (&scheduled, ""),
+    ];
+    for (scenario, options) in cases {
+        let run =
+            Desk::with(scenario).run(&format!("run s.toml --set expect.duplicates=0 {options}"));
+        assert_eq!(run.code, 0, "the seed shows it by itself: {scenario} {options}");
+        let duplicates = &checked(scenario, options)["guarantees"]["duplicates"];
+        assert_eq!(duplicates["verdict"], "violated", "{scenario} {options}");
+        assert_eq!(duplicates["causes"][0], "crash_before_ack");
+    }
 }
 
 #[test]
-fn a_fault_that_no_message_of_the_copy_meets_is_named() {
-    for (option, at) in [("producer.api.arrivals=even", "30m"), ("fault[0].at=10h", "10h")] {
-        let point = checked(LATE_CRASH, &format!("--set {option}"));
-        assert_eq!(point["guarantees"]["duplicates"]["verdict"], "holds", "{option}");
+fn a_fault_after_the_load_is_left_where_it_is_and_named() {
+    for arrivals in ["even", "poisson"] {
+        let point = checked(
+            LATE_CRASH,
+            &format!("--set fault[0].at=10h --set producer.api.arrivals={arrivals}"),
+        );
+        assert_eq!(point["guarantees"]["duplicates"]["verdict"], "holds", "{arrivals}");
         let unreached = point["bounds"]["out_of_reach"].to_string();
-        assert!(unreached.contains(&format!("the crash at {at}")), "{unreached}");
+        assert!(unreached.contains("the crash at 10h"), "{unreached}");
     }
 }
 
@@ -68,4 +85,43 @@ fn a_crash_can_take_a_producers_buffer() {
     assert_eq!(checked(scenario, "")["guarantees"]["lost"]["verdict"], "holds");
     let buffered = checked(scenario, "--set producer.api.buffered=true");
     assert_eq!(buffered["guarantees"]["lost"]["causes"][0], "buffer_lost");
+}
+
+/// The second message is published 11 ms after the first. Its three hops to the sink can be 12 ms quicker.
+#[test]
+fn a_race_between_hops_is_found_though_the_copy_fixes_them() {
+    let scenario = r#"
+        seeds = 1
+        producer.api = { to = "orders", schedule = ["1s", "1011ms"], keys = 1 }
+        service_bus.orders = {}
+        consumer.writer = { from = "orders", replicas = 2, handler = [{ work = "1s" }, { write = "db" }] }
+        sink.db = {}
+        check.faults = 0
+    "#;
+    for (latency, verdict) in [("1ms..5ms", "violated"), ("5ms", "holds")] {
+        let options = format!("--set network.latency={latency}");
+        assert_eq!(
+            Desk::with(scenario)
+                .run(&format!("run s.toml --set expect.reordered=0 {options}"))
+                .code,
+            0
+        );
+        assert_eq!(checked(scenario, &options)["guarantees"]["reordered"]["verdict"], verdict);
+    }
+}
+
+/// The last of 40 messages is taken after 117 s, so the 10 s that a crash costs make it too late.
+#[test]
+fn a_fault_that_harms_only_a_backlog_is_found() {
+    let scenario = r#"
+        seeds = 3
+        producer.api = { to = "orders", messages = 40 }
+        service_bus.orders.ttl = "2m"
+        consumer.writer = { from = "orders", handler = [{ work = "3s" }, { write = "db" }] }
+        sink.db = {}
+    "#;
+    let lost =
+        |kind| checked(scenario, &format!("--set check.kinds={kind}"))["guarantees"]["lost"].take();
+    assert_eq!(lost("crash")["causes"][0], "ttl_expired");
+    assert_eq!(lost("throttle")["verdict"], "holds");
 }

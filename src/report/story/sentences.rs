@@ -133,7 +133,11 @@ impl Teller<'_> {
                     .from(peer)
                 };
                 match (duplicate, reordered) {
-                    (Some(_), _) => beat(" again: a duplicate", ": duplicate").bad(),
+                    (Some(_), true) => {
+                        beat(" again: a duplicate, and out of order", ": duplicate, out of order")
+                            .bad()
+                    }
+                    (Some(_), false) => beat(" again: a duplicate", ": duplicate").bad(),
                     (None, true) => {
                         beat(", after a later message of its key: out of order", ": out of order")
                             .bad()

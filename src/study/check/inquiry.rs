@@ -1,12 +1,12 @@
 //! Decides guarantees for one design point: from its runs at full size, then by ever finer searches.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+
 use std::time::Instant;
 
 use super::judge::{Auditor, GUARANTEES, property};
 use super::miniature::Miniature;
-use super::{Decision, Guarantee};
+use super::{Decision, Guarantee, sampling};
 use crate::design::{Expectation, Idempotence, Metric, Test};
 use crate::engine::check::{
     Cutoff, Exploration, Faults, Limits, Problem, Properties, Schedule, Search,
@@ -40,6 +40,32 @@ impl Evidence {
 
     fn broken(&self) -> Properties {
         self.traces.keys().map(|&metric| property(metric)).sum()
+    }
+
+    fn search<'a>(
+        &self,
+        miniature: &'a Miniature,
+        faults: &'a Faults<World>,
+        wanted: Properties,
+    ) -> Search<'a, World, Auditor<'a>> {
+        let (model, reductions) = (&miniature.world, &miniature.reductions);
+        Search::new(Problem {
+            model,
+            judge: Auditor { world: model, wanted, sink: self.sink },
+            faults,
+            reductions,
+        })
+    }
+
+    /// Returns those that it broke.
+    fn walk(
+        &mut self,
+        miniature: &Miniature,
+        faults: &Faults<World>,
+        wanted: Properties,
+    ) -> Properties {
+        self.search(miniature, faults, wanted)
+            .walk(wanted, &mut |broken, schedule| self.confirm(miniature, broken, schedule))
     }
 
     /// No counterexample is kept unless the simulator and its full ledger agree with it.
@@ -79,7 +105,7 @@ impl<'a> Inquiry<'a> {
         );
         for &metric in metrics {
             seen.traces
-                .extend(self.seen_at_full_size(&seen.never(metric)).map(|trace| (metric, trace)));
+                .extend(shown_by(self.runs, &seen.never(metric)).map(|trace| (metric, trace)));
         }
         let is_told = |metric: &&Metric| {
             seen.traces
@@ -97,17 +123,21 @@ impl<'a> Inquiry<'a> {
             .as_ref()
             .map(|miniature| self.search(miniature, wanted, wanted & !seen.broken(), &mut found));
 
+        self.sample(wanted, &mut found, &mut seen);
+        let shown = seen.broken();
+
         let mut decide = |metric: Metric| {
-            let searched = found.traces.remove(&metric).and_then(|trace| {
-                Some(shrink(&trace, &trace.stage(Path::new(""), &[]).ok()?, &found.never(metric)))
-            });
+            let searched = found
+                .traces
+                .remove(&metric)
+                .and_then(|trace| Some(shrink(&trace, &trace.try_stage()?, &found.never(metric))));
             let violation = searched
                 .into_iter()
                 .chain(seen.traces.remove(&metric))
                 .find_map(|trace| Some((trace.violation()?, trace)));
             match (violation, &outcome, &self.runs.stopped) {
                 (Some((causes, trace)), ..) => Decision::Violated { causes, trace },
-                _ if self.runs.statistic(sink, metric).max > 0.0 => Decision::Inconclusive(
+                _ if shown & property(metric) != 0 => Decision::Inconclusive(
                     "a run at full size showed it, but its trace does not: please report this"
                         .into(),
                 ),
@@ -142,12 +172,21 @@ impl<'a> Inquiry<'a> {
         }
     }
 
-    fn seen_at_full_size(&self, never: &Expectation) -> Option<Trace> {
-        let (point, (seed, _)) = (
-            self.runs.point,
-            &self.runs.runs[self.runs.statistic(never.sink, never.metric).first_above_zero?],
-        );
-        Some(shrink(&Trace::of_seed(point, never, *seed), &Stage::new(point.clone()), never))
+    /// Looks beyond the copy for those of `wanted` that it has not shown to be broken.
+    fn sample(&self, wanted: Properties, found: &mut Evidence, seen: &mut Evidence) {
+        let open = |found: &Evidence, seen: &Evidence| wanted & !found.broken() & !seen.broken();
+        if open(found, seen) != 0
+            && let Ok(wide) = Miniature::new(&sampling::widened(self.runs.point))
+        {
+            found.walk(&wide, &wide.faults, open(found, seen));
+        }
+        let rest = open(found, seen);
+        let struck = if rest == 0 { Vec::new() } else { sampling::struck(self.runs) };
+        let runs = sampling::run_again(self.runs, &struck);
+        for metric in GUARANTEES.into_iter().filter(|&metric| rest & property(metric) != 0) {
+            let trace = runs.iter().find_map(|runs| shown_by(runs, &seen.never(metric)));
+            seen.traces.extend(trace.map(|trace| (metric, trace)));
+        }
     }
 
     /// Walks for all that are `wanted`, and searches for those that are `undecided` too. What the
@@ -159,23 +198,10 @@ impl<'a> Inquiry<'a> {
         undecided: Properties,
         found: &mut Evidence,
     ) -> Exploration {
-        let (model, reductions, sink) = (&miniature.world, &miniature.reductions, found.sink);
         let calm =
             &Faults { most: 0, any_moment: Vec::new(), lose_packets: false, throttle: false };
-        let search = |faults, wanted| {
-            Search::new(Problem {
-                model,
-                judge: Auditor { world: model, wanted, sink },
-                faults,
-                reductions,
-            })
-        };
-        let walk = |faults, wanted, found: &mut Evidence| {
-            search(faults, wanted)
-                .walk(wanted, &mut |broken, schedule| found.confirm(miniature, broken, schedule))
-        };
         let explore = |faults, wanted, limits: Limits, found: &mut Evidence| {
-            search(faults, wanted).decide(
+            found.search(miniature, faults, wanted).decide(
                 wanted,
                 &limits,
                 &mut |broken, schedule| found.confirm(miniature, broken, schedule),
@@ -183,8 +209,8 @@ impl<'a> Inquiry<'a> {
             )
         };
         // A run without faults tells more about a design than one with them.
-        let rest = wanted & !walk(calm, wanted, found);
-        walk(&miniature.faults, rest, found);
+        let rest = wanted & !found.walk(miniature, calm, wanted);
+        found.walk(miniature, &miniature.faults, rest);
         explore(
             calm,
             rest & found.broken(),
@@ -196,6 +222,11 @@ impl<'a> Inquiry<'a> {
         self.states += result.states;
         result
     }
+}
+
+fn shown_by(runs: &PointRuns, never: &Expectation) -> Option<Trace> {
+    let (seed, _) = runs.runs[runs.statistic(never.sink, never.metric).first_above_zero?];
+    Some(shrink(&Trace::of_seed(runs.point, never, seed), &Stage::new(runs.point.clone()), never))
 }
 
 fn reason(search: &Exploration, property: Properties) -> String {

@@ -6,6 +6,7 @@ mod inquiry;
 mod judge;
 mod miniature;
 mod reductions;
+mod sampling;
 
 pub use graph::{Graph, Vertex};
 use inquiry::Inquiry;

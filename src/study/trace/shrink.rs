@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use super::sketch::Sketch;
 use super::survey::{Culprit, Survey};
 use super::{Luck, NamedDraw, Played, Stage, Trace, causes};
-use crate::design::{Comparison, Expectation, Message, Plan, Role, Test};
+use crate::design::{Comparison, Design, Expectation, Message, Plan, Role, Test};
 use crate::engine::simulate::{Outcome, Recorder, Seeded};
 use crate::kernel::{Label, Model, NodeId, Purpose, Time};
 use crate::protocol::{Cause, purpose};
 use crate::scenario::edit;
 use crate::study::Line;
 use crate::study::simulate::chronicle;
+use crate::world::World;
 
 /// How many neighbours on each side of a culprit are tried, in turn.
 const WINDOWS: [u32; 7] = [0, 1, 4, 16, 64, 256, 2048];
@@ -71,16 +72,18 @@ pub fn shrink(trace: &Trace, stage: &Stage, expectation: &Expectation) -> Trace 
     shrunk.flatten().unwrap_or_else(|| trace.clone())
 }
 
-/// Leaves out runs of items, ever shorter, for as long as `shows` accepts the rest.
-fn reduce<T: Clone>(mut items: Vec<T>, mut shows: impl FnMut(&[T]) -> bool) -> Vec<T> {
+/// Leaves out runs of items, ever shorter, for as long as `shows` accepts the rest. `None` gives up.
+fn reduce<T: Clone>(mut items: Vec<T>, mut shows: impl FnMut(&[T]) -> Option<bool>) -> Vec<T> {
     let mut length = items.len();
     while length > 0 {
         let mut end = items.len();
         while end > 0 {
             let start = end.saturating_sub(length);
             let rest = [&items[..start], &items[end..]].concat();
-            if shows(&rest) {
-                items = rest;
+            match shows(&rest) {
+                Some(true) => items = rest,
+                Some(false) => {}
+                None => return items,
             }
             end = start;
         }
@@ -103,7 +106,10 @@ impl Shrinker<'_> {
         sketch: &Sketch,
         mut take: impl FnMut(&Plan, Line),
     ) -> Option<(Stage, Played)> {
-        self.lines_left = self.lines_left.checked_sub(LINES_PER_RUN + sketch.draws.len() as u64)?;
+        self.lines_left = self.lines_left.saturating_sub(LINES_PER_RUN + sketch.draws.len() as u64);
+        if self.lines_left == 0 {
+            return None;
+        }
         let (trace, mut lines) = (sketch.trace(self.original, self.plan), 0);
         let stage = trace.try_stage()?;
         let count = &mut |line| {
@@ -129,6 +135,11 @@ impl Shrinker<'_> {
             && self.cause.is_none_or(|cause| books.causes.contains_key(&(metric, cause)))
     }
 
+    /// `None` once the effort is spent, since even making a large sketch takes time.
+    fn judge(&mut self, sketch: &Sketch) -> Option<bool> {
+        (self.lines_left > 0).then(|| self.shows(sketch))
+    }
+
     fn adopt(&mut self, sketch: &mut Sketch, change: impl FnOnce(&mut Sketch)) -> bool {
         let mut changed = sketch.clone();
         change(&mut changed);
@@ -149,7 +160,10 @@ impl Shrinker<'_> {
                 };
                 let mut recorder =
                     Recorder::new(Seeded::new(seed, stage.world.part_names()), &keeps);
-                _ = chronicle(&stage.point, &stage.world, &mut recorder, &mut |_| {}, &mut |_| {});
+                // What is drawn after the last culprit cannot matter, and polling may go on for days.
+                let until = culprits.iter().map(|culprit| culprit.at).max().unwrap_or_default();
+                let world = World::new(Design { until, ..plan.design.clone() });
+                _ = chronicle(&stage.point, &world, &mut recorder, &mut |_| {}, &mut |_| {});
                 recorder.draws
             }
         };
@@ -253,10 +267,10 @@ impl Shrinker<'_> {
     fn simplify(&mut self, mut sketch: Sketch) -> Sketch {
         for _ in 0..2 {
             sketch.strikes = reduce(sketch.strikes.clone(), |rest| {
-                self.shows(&Sketch { strikes: rest.to_vec(), ..sketch.clone() })
+                self.judge(&Sketch { strikes: rest.to_vec(), ..sketch.clone() })
             });
             sketch.messages = reduce(sketch.messages.clone(), |rest| {
-                self.shows(&Sketch { messages: rest.to_vec(), ..sketch.clone() })
+                self.judge(&Sketch { messages: rest.to_vec(), ..sketch.clone() })
             });
             if let Some((_, played)) = self.play(&sketch, |_, _| {}) {
                 let unused: BTreeSet<_> = played.unused.iter().map(NamedDraw::identity).collect();
@@ -266,7 +280,7 @@ impl Shrinker<'_> {
             }
             self.avoid_ties(&mut sketch);
             sketch.draws = reduce(sketch.draws.clone(), |rest| {
-                self.shows(&Sketch { draws: rest.to_vec(), ..sketch.clone() })
+                self.judge(&Sketch { draws: rest.to_vec(), ..sketch.clone() })
             });
             for (consumer, spec) in self.plan.design.consumers.iter().enumerate() {
                 let mut fewer = 1..sketch.replicas[consumer].unwrap_or(spec.replicas).min(4);

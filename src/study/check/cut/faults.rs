@@ -3,12 +3,68 @@
 use toml::Table;
 
 use super::{Cut, counted};
-use crate::design::{FaultClass, FaultKind};
-use crate::kernel::Time;
+use crate::design::{Bounds, Consumer, Design, FaultClass, FaultKind};
+
 use crate::scenario::edit::{self, set};
 
-fn lasting(kind: FaultClass, target: String, length: Time) -> Table {
-    edit::inline([(kind.name(), target.into()), ("for", length.into())])
+/// The faults of these kinds that end a process or freeze it, and mend by themselves.
+fn interruptions<'a>(
+    design: &'a Design,
+    bounds: &'a Bounds,
+    target: &'a str,
+    can_pause: bool,
+) -> impl Iterator<Item = Table> + 'a {
+    bounds.kinds.iter().filter(|_| bounds.faults > 0).filter_map(move |&kind| {
+        let length = match kind {
+            FaultClass::Crash | FaultClass::Stop => design.platform.restart_delay,
+            FaultClass::Pause if can_pause => bounds.pause_for,
+            _ => return None,
+        };
+        Some(edit::inline([(kind.name(), target.into()), ("for", length.into())]))
+    })
+}
+
+/// Only a buffered producer holds messages that the application takes for sent.
+fn of_producers<'a>(design: &'a Design, bounds: &'a Bounds) -> impl Iterator<Item = Table> + 'a {
+    let buffered = design.producers.iter().filter(|producer| producer.is_buffered());
+    buffered.flat_map(|producer| interruptions(design, bounds, &producer.name, false))
+}
+
+/// One replica fewer than `size`, and one more.
+fn resizings(
+    consumer: &Consumer,
+    bounds: &Bounds,
+    size: u32,
+    most: u32,
+) -> impl Iterator<Item = Table> {
+    let is_allowed = bounds.faults > 0
+        && bounds.kinds.contains(&FaultClass::Scale)
+        && consumer.autoscale.is_none();
+    let sizes = [size.saturating_sub(1), size + 1]
+        .into_iter()
+        .filter(move |size| is_allowed && (1..=most).contains(size));
+    sizes.map(|size| {
+        edit::inline([("scale", consumer.name.as_str().into()), ("replicas", size.into())])
+    })
+}
+
+/// What the bounds let strike, for the design at full size. None has a time yet.
+pub fn strikes_at_full_size(design: &Design, bounds: &Bounds) -> Vec<Table> {
+    let mut strikes: Vec<Table> = of_producers(design, bounds).collect();
+    let mut callers: Vec<String> =
+        design.producers.iter().map(|producer| producer.name.clone()).collect();
+    for consumer in design.consumers.iter().filter(|consumer| !consumer.is_durable) {
+        let any = format!("{}/any", consumer.name);
+        strikes.extend(interruptions(design, bounds, &any, true));
+        strikes.extend(resizings(consumer, bounds, consumer.replicas, u32::MAX));
+        callers.push(any);
+    }
+    if bounds.faults > 0 && bounds.kinds.contains(&FaultClass::LosePacket) {
+        strikes.extend(
+            callers.into_iter().map(|caller| edit::inline([("lose_reply", caller.into())])),
+        );
+    }
+    strikes
 }
 
 impl Cut<'_> {
@@ -25,43 +81,23 @@ impl Cut<'_> {
     }
 
     pub(super) fn strike_replicas(&mut self, consumer: usize, (first, most): (u32, u32)) {
-        let (spec, restart) =
-            (&self.design.consumers[consumer], self.design.platform.restart_delay);
-        for &kind in self.bounds.kinds.iter().filter(|_| !spec.is_durable && self.bounds.faults > 0)
-        {
-            let replicas = (1..=most).map(|replica| format!("{}/{replica}", spec.name));
-            match kind {
-                FaultClass::Crash | FaultClass::Stop => {
-                    self.any_moment.extend(replicas.map(|replica| lasting(kind, replica, restart)))
-                }
-                FaultClass::Pause => self
-                    .any_moment
-                    .extend(replicas.map(|replica| lasting(kind, replica, self.bounds.pause_for))),
-                FaultClass::Scale if spec.autoscale.is_none() => {
-                    let sizes = [first.saturating_sub(1), first + 1]
-                        .into_iter()
-                        .filter(|size| (1..=self.bounds.replicas.max(most)).contains(size));
-                    self.any_moment.extend(sizes.map(|size| {
-                        edit::inline([
-                            ("scale", spec.name.as_str().into()),
-                            ("replicas", size.into()),
-                        ])
-                    }));
-                }
-                FaultClass::Scale | FaultClass::LosePacket | FaultClass::Throttle => {}
-            }
+        let (design, bounds, spec) = (self.design, self.bounds, &self.design.consumers[consumer]);
+        if spec.is_durable {
+            return;
         }
+        for replica in 1..=most {
+            self.any_moment.extend(interruptions(
+                design,
+                bounds,
+                &format!("{}/{replica}", spec.name),
+                true,
+            ));
+        }
+        self.any_moment.extend(resizings(spec, bounds, first, bounds.replicas.max(most)));
     }
 
-    /// Only a buffered producer holds messages that the application takes for sent.
     pub(super) fn strike_producers(&mut self) {
-        let restart = self.design.platform.restart_delay;
-        let is_ending = |kind: &&FaultClass| matches!(kind, FaultClass::Crash | FaultClass::Stop);
-        let endings = self.bounds.kinds.iter().filter(is_ending).filter(|_| self.bounds.faults > 0);
-        for producer in self.design.producers.iter().filter(|producer| producer.is_buffered()) {
-            self.any_moment
-                .extend(endings.clone().map(|&kind| lasting(kind, producer.name.clone(), restart)));
-        }
+        self.any_moment.extend(of_producers(self.design, self.bounds));
     }
 
     pub(super) fn keep_one_offs(&mut self) {

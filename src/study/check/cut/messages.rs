@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use toml::Value;
 
 use super::{Cut, counted};
-use crate::design::{Arrivals, Bounds, Design, Producer, When};
-use crate::kernel::{Delay, Shape, Time};
+use crate::design::{Arrivals, Design, Producer};
+use crate::kernel::Time;
 use crate::scenario::edit::{self, set};
 
 /// The messages that steps name. They come first in the copy, to show what they do to their successors.
@@ -56,34 +56,6 @@ impl Named {
     }
 }
 
-/// Something that happens once, at a time of its own, to whatever messages are under way.
-struct Occasion {
-    name: String,
-    /// At the earliest.
-    begins: Time,
-    /// At the latest.
-    ends: Time,
-}
-
-/// The one-off faults, and each start of a part that comes late.
-fn occasions(design: &Design, bounds: &Bounds) -> impl Iterator<Item = Occasion> {
-    // With any timing, a fault strikes at any time already.
-    let faults = design.faults.iter().filter(|_| !bounds.any_timing).filter_map(|fault| {
-        let When::At(time) = &fault.when else { return None };
-        let (begins, latest) = time.range();
-        let length = fault.lasts.as_ref().map_or(Time::ZERO, |length| length.range().1);
-        Some(Occasion { name: format!("the {}", fault.kind.verb()), begins, ends: latest + length })
-    });
-    let consumers = design.consumers.iter().map(|consumer| (&consumer.name, consumer.start));
-    let producers = design.producers.iter().map(|producer| (&producer.name, producer.start));
-    let starts = consumers.chain(producers).filter(|&(_, start)| start > Time::ZERO);
-    faults.chain(starts.map(|(name, start)| Occasion {
-        name: format!("the start of {name}"),
-        begins: start,
-        ends: start,
-    }))
-}
-
 impl Cut<'_> {
     /// Returns how many there are in all.
     pub(super) fn messages(&mut self) -> u32 {
@@ -97,11 +69,7 @@ impl Cut<'_> {
             total += count;
         }
         if u64::from(total) < design.messages() {
-            let late =
-                occasions(design, self.bounds).filter(|occasion| occasion.begins > last_published);
-            self.out_of_reach.extend(late.map(|Occasion { name, begins, .. }| {
-                format!("{name} at {begins}, unless a message is still under way then")
-            }));
+            self.meet_late_occasions(last_published);
         }
         total
     }
@@ -184,19 +152,5 @@ impl Cut<'_> {
                 producer.start + slower.as_ref().unwrap_or(gap).range().1.times(count.into())
             }
         }
-    }
-
-    /// The first few messages would be long gone when something befalls the later ones. Random
-    /// arrivals can have any gap, so longer gaps add no run that the design lacks.
-    fn gap_to_meet_occasions(&self, producer: &Producer, count: u32) -> Option<Delay> {
-        let Arrivals::Poisson(gap) = &producer.arrivals else { return None };
-        let end = producer.start + producer.span();
-        let met = occasions(self.design, self.bounds).filter(|occasion| occasion.begins <= end);
-        let needed = met.map(|occasion| occasion.ends.min(end)).max()? - producer.start;
-        let (mean, longest) = (gap.typical(), gap.range().1);
-        (count < producer.messages && needed > longest).then(|| {
-            let mean = mean.times(needed.0.div_ceil(longest.0.max(1)));
-            Delay::clamped(Shape::Exponential { mean }, None, None)
-        })
     }
 }

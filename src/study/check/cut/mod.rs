@@ -2,9 +2,11 @@
 
 mod faults;
 mod messages;
+mod occasions;
 mod sizes;
 mod times;
 
+pub use faults::strikes_at_full_size;
 use toml::Table;
 
 use crate::design::{Bounds, Design};
