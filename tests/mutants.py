@@ -92,6 +92,9 @@ def read_project() -> dict[str, bytes]:
 
 def write_copy(files: dict[str, bytes]) -> None:
     """Leaves alone what is unchanged, so that it is not compiled again."""
+    for path in COPY.rglob("*.rs"):
+        if str(path.relative_to(COPY)) not in files:
+            path.unlink()
     for name, content in files.items():
         path = COPY / name
         if not path.exists() or path.read_bytes() != content:
@@ -119,7 +122,9 @@ def parse(number: int, listed: dict[str, Any]) -> Mutant:
     name, file, replacement = listed["name"], listed["file"], listed["replacement"]
     if listed["genre"] == "StructField" and text[span[1]] == ",":
         span = (span[0], span[1] + 1)
-    return Mutant(number, name, file, body, span, replacement, is_opaque)
+    # The compiler would blame the signature for this one, and not the mutant.
+    outcome = "unviable: yields &mut for &" if is_opaque and "Box::leak" in replacement else ""
+    return Mutant(number, name, file, body, span, replacement, is_opaque, outcome=outcome)
 
 
 def shuffled(seed: int) -> list[Mutant]:
@@ -143,8 +148,10 @@ def plant(text: str, mutants: list[Mutant]) -> str:
     """The file with a `match` for a body in each function that has mutants."""
     planted, position = "", 0
     for start, end in sorted({mutant.body for mutant in mutants}):
-        own = [mutant for mutant in mutants if mutant.body == (start, end)]
-        assert position <= start, f"{own[0].name} is in a nested function"
+        # A nested function is copied with the one around it.
+        if start < position:
+            continue
+        own = [mutant for mutant in mutants if start <= mutant.body[0] < end]
         planted += f"{text[position:start]} match crate::active_mutant({own[0].number}) {{\n"
         # Iterators differ in type, so each arm is a side of a nest of `Either`.
         left, right = ("rayon::iter::Either::Left(", "rayon::iter::Either::Right(")
@@ -177,7 +184,7 @@ def build(mutants: list[Mutant]) -> list[str]:
         return f"{hashlib.sha256(files[mutant.file]).hexdigest()} {mutant.name}"
 
     for mutant in mutants:
-        mutant.outcome = unviable.get(key(mutant), "")
+        mutant.outcome = unviable.get(key(mutant), mutant.outcome)
     command = ["cargo", "test", "--no-run", "--lib", "--test=suite", "--message-format=json"]
     command += ["--quiet", f"--target-dir={SCRATCH}/target"]
     command += ["--config=profile.dev.package.brokerlab.debug=0"]

@@ -3,7 +3,7 @@
 use brokerlab::design::{Message, Metric, Place};
 use brokerlab::kernel::{NodeId, Observer, Time};
 use brokerlab::ledger::{Activity, Histogram, Ledger, Timeline};
-use brokerlab::protocol::{Cause, Envelope, Fact, MessageId};
+use brokerlab::protocol::{Cause, Envelope, Fact, MessageId, Moment};
 use brokerlab::study;
 use brokerlab::world::World;
 use proptest::prelude::*;
@@ -206,4 +206,16 @@ fn progress_is_a_message_that_gets_further() {
         ledger.record(Time::ZERO, NodeId(0), fact);
         assert_eq!(ledger.progress(), before + u64::from(is_progress), "{fact:?}");
     }
+}
+
+/// Reports go by these to say which assumptions a run has used.
+#[test]
+fn the_kinds_of_moment_that_occurred_are_noted() {
+    let scenario = load(QUEUE, &[]);
+    let moments = study::run(&scenario, seeds(1), &|_| {}).points[0].moments;
+    let noted = Moment::NAMES.iter().enumerate().filter(|(kind, _)| moments >> kind & 1 == 1);
+    assert_eq!(
+        Vec::from_iter(noted.map(|(_, &name)| name)),
+        ["stored", "delivered", "settled", "handler_finished"]
+    );
 }

@@ -14,9 +14,9 @@ use brokerlab::engine::check::{
     Reductions, Schedule, Search, Strategy,
 };
 use brokerlab::engine::simulate::{Draws, Guide, Simulation};
-use brokerlab::kernel::{Lineage, NodeId, Observer, Time};
+use brokerlab::kernel::{Delay, Lineage, NodeId, Observer, Time};
 use brute_force::Runs;
-use toy::{CLIENTS, History, Mind, Node, PLATFORM, SERVER, Talk, Timer, Toy};
+use toy::{CLIENTS, Harm, History, Mind, Node, PLATFORM, SERVER, Talk, Timer, Toy};
 
 /// Whether the node is the server, and its history.
 type Story = (bool, History);
@@ -25,6 +25,16 @@ type Story = (bool, History);
 const STUCK: Properties = 1 << 7;
 /// Keeps a search going to the end, where there are no goals.
 const NEVER_BROKEN: Properties = 1;
+
+/// Which reductions a search may make.
+#[derive(Clone, Copy, Debug)]
+struct Savings {
+    twins: bool,
+    ties: bool,
+}
+
+const NONE: Savings = Savings { twins: false, ties: false };
+const BOTH: Savings = Savings { twins: true, ties: true };
 
 fn story(mind: &Mind) -> Story {
     (mind.id == SERVER, mind.history.clone())
@@ -79,7 +89,7 @@ impl Judge<Toy> for Watcher<'_> {
 fn search<T>(
     toy: &Toy,
     goals: &[Story],
-    is_reduced: bool,
+    savings: Savings,
     act: impl FnOnce(&mut Search<Toy, Watcher>) -> T,
 ) -> (T, BTreeSet<Vec<History>>) {
     let strike = |&(harm, node)| Event::timer(PLATFORM, Timer::Strike(harm, node));
@@ -89,12 +99,11 @@ fn search<T>(
         lose_packets: toy.loses_packets,
         throttle: toy.throttles,
     };
-    let reductions = &match is_reduced {
-        true => Reductions::<Toy> {
-            twins: vec![CLIENTS.into()],
-            circle: Box::new(|event| Some(event.node).filter(|&node| node != PLATFORM)),
-        },
-        false => Reductions::default(),
+    let reductions = &Reductions::<Toy> {
+        twins: Vec::from_iter(savings.twins.then(|| CLIENTS.into())),
+        circle: Box::new(move |event| {
+            Some(event.node).filter(|&node| savings.ties && node != PLATFORM)
+        }),
     };
     let seen = Mutex::default();
     let judge = Watcher { toy, goals, seen: &seen };
@@ -109,10 +118,10 @@ fn ample() -> Limits {
 fn explore(
     toy: &Toy,
     merging: Merging,
-    is_reduced: bool,
+    savings: Savings,
     limits: Limits,
 ) -> (Exploration, BTreeSet<Vec<History>>) {
-    search(toy, &[], is_reduced, |search| {
+    search(toy, &[], savings, |search| {
         let (strategy, told) = (Strategy::breadth_first(merging), AtomicU64::new(0));
         let progress = &|states| _ = told.fetch_add(states, Ordering::Relaxed);
         let found = search.explore(NEVER_BROKEN, strategy, &limits, &mut |_, _| false, progress);
@@ -140,7 +149,7 @@ fn exact_searches_reach_what_brute_force_does_and_coarse_ones_no_less() {
         let real = histories(&runs);
         let mergings = [Merging::Hull, Merging::HullByOrder, Merging::Containment, Merging::None];
         for (merging, total) in mergings.into_iter().zip(&mut totals) {
-            let (found, seen) = explore(&toy, merging, false, ample());
+            let (found, seen) = explore(&toy, merging, NONE, ample());
             assert_eq!((found.cutoff, found.doubted), (None, 0));
             let is_exact = matches!(merging, Merging::Containment | Merging::None);
             assert!(
@@ -154,17 +163,96 @@ fn exact_searches_reach_what_brute_force_does_and_coarse_ones_no_less() {
     assert!(hull < by_order.min(containment) && by_order.max(containment) < unmerged, "{totals:?}");
 }
 
+/// Few random toys are small enough with two faults that meet.
+#[test]
+fn a_paused_server_learns_which_of_its_waiting_packets_have_lost_their_sender() {
+    let harms = vec![(Harm::Pause, SERVER), (Harm::Crash, CLIENTS[0]), (Harm::Crash, CLIENTS[1])];
+    let struck = |seed| {
+        let mut toy = Toy::new(seed);
+        (toy.depths, toy.tick, toy.most_faults, toy.harms) = ([3, 1], None, 2, harms.clone());
+        Runs::of(&toy, 6000).map(|runs| (toy, runs))
+    };
+    for (toy, runs) in (0..).filter_map(struck).take(20) {
+        assert!(
+            explore(&toy, Merging::Containment, NONE, ample()).1 == histories(&runs),
+            "{toy:?}"
+        );
+    }
+}
+
 #[test]
 fn reductions_leave_states_out_but_nothing_that_can_befall_a_node() {
     let mut totals = [0; 2];
     for (toy, runs) in toys(150) {
-        let [(plain, _), (reduced, seen)] = [false, true]
-            .map(|is_reduced| explore(&toy, Merging::Containment, is_reduced, ample()));
+        let [(plain, _), (reduced, seen)] =
+            [NONE, BOTH].map(|savings| explore(&toy, Merging::Containment, savings, ample()));
         assert!(stories(&seen) == stories(&histories(&runs)), "{toy:?}");
         totals = [totals[0] + plain.states, totals[1] + reduced.states];
     }
     // Twins alone would nearly halve the states if they were never alike again.
     assert!(totals[1] < totals[0] * 9 / 10, "{totals:?}");
+}
+
+/// Three timers are due at once, so a state is the set of those that have fired.
+#[test]
+fn each_reduction_leaves_out_just_what_it_may() {
+    let [twins, ties] = [Savings { twins: true, ..NONE }, Savings { ties: true, ..NONE }];
+    let states = |savings, change: fn(&mut Toy)| {
+        let mut toy = Toy::plain((0, 0));
+        change(&mut toy);
+        explore(&toy, Merging::None, savings, ample()).0.states
+    };
+    assert_eq!(states(NONE, |_| {}), 8);
+    // The second client never goes before the first.
+    assert_eq!(states(twins, |_| {}), 6);
+    assert_eq!(states(ties, |_| {}), 4);
+    // A fault could strike between the ties, and so could a packet that takes no time.
+    assert_eq!(states(ties, |toy| toy.most_faults = 1), 8);
+    assert_eq!(states(ties, |toy| toy.latency = Delay::ZERO), 8);
+    // Before they are due, any can be the first. The other two then follow in one order.
+    assert_eq!(states(ties, |toy| toy.only_timer = Some((1, 1))), 1 + 3 + 2 + 1);
+}
+
+/// Going round the cycle until they are due would take a million steps.
+#[test]
+fn far_timers_beside_a_cycle_are_reached_in_few_steps() {
+    let mut toy = Toy::plain((1_000_000, 2_000_000));
+    toy.tick = Some((1, 2));
+    let (found, seen) = explore(&toy, Merging::Hull, NONE, Limits { states: 500, ..ample() });
+    let both_clients_fired =
+        |histories: &Vec<History>| histories[2..].iter().all(|history| history.len() == 2);
+    assert!(found.cutoff.is_none() && seen.iter().any(both_clients_fired));
+}
+
+/// An offer costs a simulated run, and a state beyond the goal is of no use.
+#[test]
+fn a_search_offers_few_runs_and_ends_where_nothing_is_left_to_decide() {
+    let mut most = 0;
+    for (toy, runs) in toys(40) {
+        let (goals, mut offers) = (goals(&toy, &runs).0, 0);
+        let confirm = &mut |property, _: &Schedule<Toy>| {
+            assert_eq!(property, 1);
+            offers += 1;
+            false
+        };
+        let strategy = Strategy::breadth_first(Merging::None);
+        search(&toy, &goals, NONE, |search| {
+            search.explore(1, strategy, &ample(), confirm, &|_| {})
+        });
+        most = most.max(offers);
+    }
+    assert_eq!(most, 40);
+    let (toy, started) = (Toy::plain((0, 0)), [(true, History::new())]);
+    let (found, _) = search(&toy, &started, NONE, |search| {
+        search.explore(
+            1,
+            Strategy::breadth_first(Merging::None),
+            &ample(),
+            &mut |_, _| false,
+            &|_| {},
+        )
+    });
+    assert_eq!((found.states, found.doubted), (1, 1));
 }
 
 struct Minds(Vec<Mind>);
@@ -209,7 +297,7 @@ fn goals(toy: &Toy, runs: &Runs) -> (Vec<Story>, Properties) {
     goals.truncate(4);
     let possible = (1 << goals.len()) - 1;
     goals.extend(
-        stories(&explore(toy, Merging::Hull, true, ample()).1).difference(&real).take(3).cloned(),
+        stories(&explore(toy, Merging::Hull, BOTH, ample()).1).difference(&real).take(3).cloned(),
     );
     (goals, possible)
 }
@@ -225,9 +313,9 @@ fn what_can_happen_is_shown_by_a_real_run_and_the_rest_is_proved_not_to() {
             true
         };
         let (found, _) =
-            search(&toy, &goals, true, |search| search.decide(!STUCK, &ample(), confirm, &|_| {}));
+            search(&toy, &goals, BOTH, |search| search.decide(!STUCK, &ample(), confirm, &|_| {}));
         assert_eq!((found.broken, found.doubted), (possible, 0), "{toy:?}");
-        let (found, _) = search(&toy, &goals, true, |search| {
+        let (found, _) = search(&toy, &goals, BOTH, |search| {
             search.decide(!STUCK, &ample(), &mut |_, _| false, &|_| {})
         });
         assert_eq!((found.broken, found.doubted), (0, possible), "unconfirmed {toy:?}");
@@ -241,12 +329,12 @@ fn a_run_that_never_settles_is_found_at_a_dead_end_and_on_a_cycle() {
     for (toy, runs) in toys(200) {
         let can_stay =
             runs.can_stay(|state| state.minds[SERVER.index()].history.len() < toy.depths[0]);
-        let (found, _) = search(&toy, &[], true, |search| {
+        let (found, _) = search(&toy, &[], BOTH, |search| {
             search.decide(STUCK, &ample(), &mut |_, _| false, &|_| {})
         });
         assert_eq!(found.doubted == STUCK, can_stay, "{toy:?}");
         assert!(!can_stay || (found.endless == STUCK) == toy.tick.is_some(), "{toy:?}");
-        let (found, _) = search(&toy, &[], true, |search| {
+        let (found, _) = search(&toy, &[], BOTH, |search| {
             search.decide(STUCK, &ample(), &mut |_, _| can_stay, &|_| {})
         });
         assert_eq!((found.broken == STUCK, found.doubted), (can_stay, 0), "{toy:?}");
@@ -264,7 +352,7 @@ fn walks_find_most_of_what_can_happen_and_offer_only_real_runs() {
             assert!(replays(&toy, schedule, &goals[property.ilog2() as usize]), "{toy:?}");
             true
         };
-        let (broken, _) = search(&toy, &goals, true, |search| search.walk(!STUCK, confirm));
+        let (broken, _) = search(&toy, &goals, BOTH, |search| search.walk(!STUCK, confirm));
         assert_eq!(broken & !possible, 0, "{toy:?}");
         (found, all) = (found + broken.count_ones(), all + possible.count_ones());
     }
@@ -274,7 +362,7 @@ fn walks_find_most_of_what_can_happen_and_offer_only_real_runs() {
 #[test]
 fn each_limit_stops_a_search_that_is_over_it_and_no_other() {
     let states = |toy: &Toy| {
-        explore(toy, Merging::None, false, Limits { states: 20_000, ..ample() }).0.states
+        explore(toy, Merging::None, NONE, Limits { states: 20_000, ..ample() }).0.states
     };
     let (toy, states) = (0..)
         .map(Toy::new)
@@ -290,7 +378,7 @@ fn each_limit_stops_a_search_that_is_over_it_and_no_other() {
         (Limits { deadline: Instant::now(), ..ample() }, Some(Cutoff::Time)),
     ];
     for (limits, cutoff) in cases {
-        let (found, _) = explore(&toy, Merging::None, false, limits);
+        let (found, _) = explore(&toy, Merging::None, NONE, limits);
         assert_eq!((found.cutoff, found.doubted != 0), (cutoff, cutoff.is_some()));
     }
 }

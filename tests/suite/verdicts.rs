@@ -120,6 +120,26 @@ fn an_idempotent_sink_vouches_only_for_itself() {
 }
 
 #[test]
+fn what_the_design_rules_out_needs_no_search() {
+    let scenario = load(QUEUE, &["sink.db.idempotent=true", "check.memory_limit=1KB"]);
+    let checked = check(&scenario);
+    let holds = GUARANTEES.map(|metric| matches!(decision(&checked, metric), Decision::Holds));
+    assert_eq!(
+        holds,
+        GUARANTEES.map(|metric| matches!(metric, Metric::Duplicates | Metric::Reordered))
+    );
+}
+
+/// Nothing can be lost once all is written, but the completion that follows can still fail.
+#[test]
+fn a_search_goes_only_as_far_as_its_guarantee_is_at_stake() {
+    let scenario = load(QUEUE, &["producer.api.messages=1", "check.faults=0"]);
+    let small = Miniature::new(&scenario.points[0]).unwrap();
+    let size = |metric| Graph::new(&small, metric, false).size(1000).unwrap();
+    assert!(size(Metric::Lost) < size(Metric::Duplicates));
+}
+
+#[test]
 fn what_cannot_be_decided_says_why() {
     let rescue = "[consumer.rescue]\nfrom = 'orders/$dead_letter'\n\
                   handler = [{ work = '1s' }, { throw = 500, chance = '50%' }, { write = 'db' }]";

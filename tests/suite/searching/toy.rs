@@ -86,6 +86,8 @@ pub struct Toy {
     pub throttles: bool,
     /// When which of the harms strikes, in the simulator.
     pub strikes: Vec<(Time, usize)>,
+    /// If set, each node sets this one timer when it starts, and has no whims.
+    pub only_timer: Option<(u64, u64)>,
     names: Vec<String>,
 }
 
@@ -114,7 +116,21 @@ impl Toy {
             loses_packets: one_of(rng, &[false, false, true]),
             throttles: one_of(rng, &[false, true]),
             strikes: Vec::new(),
+            only_timer: None,
             names: ["platform", "server", "first", "second"].map(String::from).into(),
+        }
+    }
+
+    /// Its states can be counted by hand.
+    pub fn plain(only_timer: (u64, u64)) -> Self {
+        Self {
+            depths: [2, 2],
+            latency: Delay::fixed(Time(1)),
+            tick: None,
+            most_faults: 0,
+            harms: Vec::new(),
+            only_timer: Some(only_timer),
+            ..Self::new(0)
         }
     }
 
@@ -139,7 +155,7 @@ impl Toy {
         let rng = &mut self.whim(mind, stimulus);
         let kinds = [Chance, Pick, Once, Once, Count, Count, Rarely, Throttled];
         match one_of(rng, &[None, None, Secret, Chance]) {
-            _ if !self.heeds(mind, stimulus) => None,
+            _ if !self.heeds(mind, stimulus) || self.only_timer.is_some() => None,
             Chance if mind.history.is_empty() => Secret,
             Chance => one_of(rng, &kinds),
             usual => usual,
@@ -156,6 +172,10 @@ impl Toy {
         let is_secret = matches!(self.question(mind, stimulus), Question::Secret);
         let (told, delay) = if is_secret { (0, 5 * u64::from(answer)) } else { (answer, 0) };
         mind.history.push((stimulus, told));
+        if let Some(range) = self.only_timer {
+            acts.extend((stimulus == Stimulus::Start).then_some(Act::Set(0, range)));
+            return acts;
+        }
         let rng = &mut self.whim(mind, ());
         let send = Act::Send(if mind.id == SERVER { mind.peer } else { SERVER });
         for _ in 0..2 {
