@@ -9,6 +9,7 @@ use dialogue::Dialogue;
 use item::{Item, ItemState};
 
 use super::host::Host;
+use crate::code::Code;
 use crate::design::{Action, Handler, Plan, Step};
 use crate::kernel::{Label, TimerId};
 use crate::protocol::{
@@ -224,7 +225,7 @@ impl Run {
     #[inline]
     fn advance(&mut self, host: &mut Host<impl Io>, mut ended: Option<Outcome>) -> Progress {
         let handler = &host.spec.handler;
-        if let Some(code) = crate::code::Code::of(handler) {
+        if let Some(code) = Code::of(handler) {
             return self.converse(host, code, ended);
         }
         loop {

@@ -125,3 +125,22 @@ fn a_fault_that_harms_only_a_backlog_is_found() {
     assert_eq!(lost("crash")["causes"][0], "ttl_expired");
     assert_eq!(lost("throttle")["verdict"], "holds");
 }
+
+#[test]
+fn hubs_alone_need_no_search_to_rule_out_dead_letters() {
+    let scenario = r#"
+        seeds = 1
+        producer.api = { to = "orders", messages = 1 }
+        event_hub.orders.partitions = 1
+        consumer.writer = { from = "orders", handler = [{ write = "db" }] }
+        sink.db = {}
+        check.time_limit = "1ns"
+    "#;
+    let behind_a_topic =
+        format!("{scenario}event_grid.first = {{}}\nevent_hub.orders.from = 'first'");
+    let verdict = |scenario, options| {
+        checked(scenario, options)["guarantees"]["dead_lettered"]["verdict"].take()
+    };
+    assert_eq!(verdict(scenario, ""), "holds");
+    assert_eq!(verdict(&behind_a_topic, "--set producer.api.to=first"), "inconclusive");
+}
