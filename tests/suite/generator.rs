@@ -215,9 +215,12 @@ impl Author {
             self.maybe("per_replica", &["true"]);
         }
         self.maybe("max_concurrent", &["1"]);
-        self.maybe("rate_limit", &["'2/s'"]);
-        if self.seldom("kind", &["'dataverse'"]) {
-            self.line("[model.sinks.dataverse]\nrequests = 10");
+        // A reader that goes back to its checkpoint after each refusal may never get past a rate limit.
+        if !(self.recovers && chain.iter().any(|service| service.kind == Kind::Hub)) {
+            self.maybe("rate_limit", &["'2/s'"]);
+            if self.seldom("kind", &["'dataverse'"]) {
+                self.line("[model.sinks.dataverse]\nrequests = 10");
+            }
         }
         self.assumptions();
         if self.temper != Temper::Calm {

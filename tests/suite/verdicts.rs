@@ -234,3 +234,44 @@ fn a_far_timer_beside_a_cycle_costs_few_states() {
     assert_eq!(Graph::new(&small, Metric::Pending, true).can_break(500), Some(false));
     assert!((1..200).contains(&check(&scenario).states));
 }
+
+/// Each replica takes its last message after 117 s, so a few seconds' delay outlasts the time to live.
+#[test]
+fn each_kind_of_fault_is_tried_on_the_whole_backlog_if_it_is_allowed() {
+    let backlog = [
+        "producer.api.messages=80",
+        "service_bus.orders={ttl='2m',tier='premium'}",
+        "consumer.writer.replicas=2",
+        "consumer.writer.handler[0].work=3s",
+        "sink.db.idempotent=true",
+        "check={messages=1,pause_for='10s'}",
+    ];
+    for kind in ["stop", "pause", "scale", "lose_packet"] {
+        for (faults, is_lost) in [("check.faults=1", true), ("check.faults=0", false)] {
+            let scenario =
+                load(QUEUE, &[&backlog[..], &[&format!("check.kinds={kind}"), faults]].concat());
+            let checked = check(&scenario);
+            assert_eq!(
+                matches!(decision(&checked, Metric::Lost), Decision::Violated { .. }),
+                is_lost,
+                "{kind}"
+            );
+        }
+    }
+}
+
+/// The fourth message expires if the three before it are all slow, and the third never does.
+#[test]
+fn walks_try_two_messages_more_than_the_search() {
+    let handler = "consumer.writer.handler=[{work='10s',chance='0.01%'},{write='db'}]";
+    for (messages, is_lost) in [("check.messages=2", true), ("check.messages=1", false)] {
+        let scenario =
+            load(QUEUE, &[handler, "service_bus.orders.ttl=25s", "check.faults=0", messages]);
+        let checked = check(&scenario);
+        assert_eq!(
+            matches!(decision(&checked, Metric::Lost), Decision::Violated { .. }),
+            is_lost,
+            "{messages}"
+        );
+    }
+}

@@ -240,7 +240,9 @@ impl Author {
                 self.pick_either(&extras, &throws[..if powers.must_succeed { 1 } else { 2 }]);
             steps.insert(self.pick(&[0, 1, 2]), format!("{{ {extra} }}"));
         }
-        if self.pick(&[false, false, false, false, true]) {
+        // Without a lock of its own, one message's ack answers for the rest of its request too.
+        let may_ack = powers.dead_letter || self.temper != Temper::Careful;
+        if self.pick(&[false, false, false, false, true]) && may_ack {
             steps.push("{ ack = true }".into());
         }
         self.line(format!("handler = [{}]", steps.join(", ")));
