@@ -27,7 +27,7 @@ fn of_a_check() -> Vec<Cause> {
     guarantees.into_iter().flat_map(|guarantee| causes(guarantee.decision)).collect()
 }
 
-/// Only users' own code returns without its write, or closes a session with a message in hand.
+/// Users' own code can return without its write, or close a session with a message in hand.
 fn of_code() -> Vec<Cause> {
     let lazy =
         brokerlab::Scenario::parse(QUEUE).set("consumer.writer.handler", "{ writes = 'db' }");

@@ -25,7 +25,9 @@ impl Temper {
     /// No key, value or step that has one of these words is written.
     fn shunned(self) -> &'static str {
         match self {
-            Self::Any | Self::Recovers => "",
+            Self::Any => "",
+            // Dead letters or one large message can keep a small queue full for good.
+            Self::Recovers => "max_size",
             Self::Careful => {
                 "ttl receive_and_delete ack on_error skip_if_written defer per_replica respond"
             }

@@ -112,6 +112,18 @@ fn only_never_and_sometimes_are_decided_and_each_for_its_own_sink() {
 }
 
 #[test]
+fn an_expectation_is_as_undecided_as_its_guarantee() {
+    for expectation in
+        ["dead_lettered=0", "dead_lettered='some'", "sink.db.dead_lettered=0", "sink.db.lost=0"]
+    {
+        let scenario = two_sinks(&[&format!("expect.{expectation}"), "check.memory_limit=1KB"]);
+        let checked = check(&scenario);
+        let (_, found) = checked.expectations.iter().find(|(written, _)| !written.implied).unwrap();
+        assert_eq!(*found, Some(Verdict::Inconclusive), "{expectation}");
+    }
+}
+
+#[test]
 fn an_idempotent_sink_vouches_only_for_itself() {
     for (idempotent, verdict) in [("db", Verdict::Pass), ("log", Verdict::Fail)] {
         let sets = [&format!("sink.{idempotent}.idempotent=true"), "expect.sink.db.duplicates=0"];
