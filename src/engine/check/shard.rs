@@ -50,20 +50,18 @@ struct Known {
 }
 
 struct Vertex {
-    /// What sets it apart from the other vertices of its state, as a hash. In halves, to align to 4.
-    timing: [u32; 2],
+    /// What sets it apart from the other vertices of its state, as a hash.
+    timing: u64,
     state: u32,
     /// Nowhere once nothing will look at it again.
     zone: Spot,
+}
+
+/// What only a vertex whose zone can grow or be replaced needs.
+struct Marks {
     growths: u16,
     is_waiting: bool,
     is_widened: bool,
-}
-
-impl Vertex {
-    fn hash(&self) -> u64 {
-        u64::from(self.timing[0]) << 32 | u64::from(self.timing[1])
-    }
 }
 
 /// Where a step led.
@@ -102,6 +100,8 @@ pub struct Shard {
     known: FxHashMap<Fingerprint, Known>,
     states: Vec<(State, Assessment)>,
     vertices: Vec<Vertex>,
+    /// By vertex. Empty without merging.
+    marks: Vec<Marks>,
     by_timing: HashTable<u32>,
     /// By state, when merging by containment: the vertices that no other contains.
     widest: Vec<Vec<u32>>,
@@ -117,6 +117,7 @@ impl Shard {
             known: FxHashMap::default(),
             states: Vec::new(),
             vertices: Vec::new(),
+            marks: Vec::new(),
             by_timing: HashTable::new(),
             widest: Vec::new(),
             zones: Shelf::default(),
@@ -172,7 +173,7 @@ impl Shard {
             Merging::HullByOrder | Merging::None => {
                 let is_it = |&id: &u32| {
                     let vertex = &self.vertices[id as usize];
-                    vertex.hash() == timing && vertex.state == known.state
+                    vertex.timing == timing && vertex.state == known.state
                 };
                 self.by_timing.find(timing, is_it).copied()
             }
@@ -187,18 +188,18 @@ impl Shard {
             (arrival.is_visit, arrival.is_new) = (true, true);
             arrival.rivals = self.add(class, known.state, timing, is_open);
         } else if self.merging.makes_hulls() {
-            let vertex = &mut self.vertices[arrival.vertex as usize];
-            let hull = self.zones.onward_mut(vertex.zone);
+            let marks = &mut self.marks[arrival.vertex as usize];
+            let hull = self.zones.onward_mut(self.vertices[arrival.vertex as usize].zone);
             if !zone::contains(hull, bounds) {
                 // A far timer beside a cycle would make the zone grow for as many rounds as it lasts.
-                let most_steps = usize::from(vertex.growths) * STEPS_BACK_PER_GROWTH;
+                let most_steps = usize::from(marks.growths) * STEPS_BACK_PER_GROWTH;
                 arrival.cycle = outlook.steps_since(arrival.vertex, most_steps, known.since_visit);
                 if arrival.cycle.is_none() {
                     class.zone.add_to(hull);
                 }
-                vertex.growths = vertex.growths.saturating_add(1);
-                arrival.is_visit = !vertex.is_waiting;
-                vertex.is_waiting |= is_open;
+                marks.growths = marks.growths.saturating_add(1);
+                arrival.is_visit = !marks.is_waiting;
+                marks.is_waiting |= is_open;
             }
         }
         arrival
@@ -231,17 +232,17 @@ impl Shard {
         let (id, side) = (self.vertices.len() as u32, class.state.events.len() + 1);
         let is_needed = is_open || self.merging != Merging::None;
         self.vertices.push(Vertex {
-            timing: [(timing >> 32) as u32, timing as u32],
+            timing,
             state,
             zone: if is_needed { self.zones.put(side, class.zone.bounds()) } else { Spot::NOWHERE },
-            growths: 0,
-            is_waiting: is_open,
-            is_widened: false,
         });
+        if self.merging != Merging::None {
+            self.marks.push(Marks { growths: 0, is_waiting: is_open, is_widened: false });
+        }
         match self.merging {
             Merging::Hull => {}
             Merging::HullByOrder | Merging::None => {
-                self.by_timing.insert_unique(timing, id, |&id| self.vertices[id as usize].hash());
+                self.by_timing.insert_unique(timing, id, |&id| self.vertices[id as usize].timing);
             }
             Merging::Containment => {
                 self.widest.resize_with(self.states.len(), Vec::new);
@@ -252,7 +253,8 @@ impl Shard {
                         zone::contains(class.zone.bounds(), self.zones.onward(old.zone));
                     if is_covered {
                         self.zones.vacate(side, &mut old.zone);
-                        self.replaced.extend(old.is_waiting.then_some((old_id, id)));
+                        self.replaced
+                            .extend(self.marks[old_id as usize].is_waiting.then_some((old_id, id)));
                     }
                     !is_covered
                 });
@@ -264,20 +266,20 @@ impl Shard {
     }
 
     pub fn widen(&mut self, vertex: u32, zone: &Zone, lasting: EventSet) {
-        let vertex = &mut self.vertices[vertex as usize];
-        zone.widen(self.zones.onward_mut(vertex.zone), lasting);
-        vertex.is_widened |= lasting != 0;
+        zone.widen(self.zones.onward_mut(self.vertices[vertex as usize].zone), lasting);
+        self.marks[vertex as usize].is_widened |= lasting != 0;
     }
 
     /// Makes `class` that of a waiting vertex, unless a wider one has replaced it.
     #[inline]
     pub fn load(&self, vertex: u32, class: &mut Class) -> Option<Assessment> {
+        let is_widened = self.marks.get(vertex as usize).is_some_and(|marks| marks.is_widened);
         let vertex =
             Some(&self.vertices[vertex as usize]).filter(|vertex| vertex.zone != Spot::NOWHERE)?;
         let (state, assessment) = &self.states[vertex.state as usize];
         class.state.copy_from(state);
         class.zone.load(state.events.len(), self.zones.onward(vertex.zone));
-        if vertex.is_widened {
+        if is_widened {
             class.zone.close();
         }
         Some(*assessment)
@@ -285,9 +287,10 @@ impl Shard {
 
     #[inline]
     pub fn stop_waiting(&mut self, vertex: u32) {
-        let vertex = &mut self.vertices[vertex as usize];
-        vertex.is_waiting = false;
-        if self.merging == Merging::None {
+        if let Some(marks) = self.marks.get_mut(vertex as usize) {
+            marks.is_waiting = false;
+        } else {
+            let vertex = &mut self.vertices[vertex as usize];
             self.zones
                 .vacate(self.states[vertex.state as usize].0.events.len() + 1, &mut vertex.zone);
         }
@@ -307,6 +310,7 @@ impl Shard {
             + self.by_timing.allocation_size()
             + size_of_val(&*self.states)
             + size_of_val(&*self.vertices)
+            + size_of_val(&*self.marks)
             + size_of_val(&*self.widest);
         self.zones.bytes() + tables * 2
     }
