@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use wait_timeout::ChildExt;
 
@@ -15,6 +15,7 @@ const LONGEST_LINE: u64 = 16 << 20;
 const LAST_WORDS: usize = 4096;
 /// For what follows at once from a process ending.
 const MOMENT: Duration = Duration::from_secs(1);
+const STAYS_AWAKE: Duration = Duration::from_micros(100);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Launch {
@@ -72,7 +73,9 @@ impl Process {
     pub fn exchange(&mut self, request: &str) -> Result<String, String> {
         // If the thread has ended, receiving says so.
         _ = self.requests.send(format!("{request}\n"));
-        let silence = match self.answers.recv_timeout(self.answer_within) {
+        let silence = match soon(&self.answers)
+            .map_or_else(|| self.answers.recv_timeout(self.answer_within), Ok)
+        {
             Ok(line) if line.len() as u64 == LONGEST_LINE => {
                 return Err(format!("printed a line of over {} MB", LONGEST_LINE >> 20));
             }
@@ -118,6 +121,18 @@ impl Drop for Process {
     }
 }
 
+/// What arrives within a moment. Waking a core that has gone to sleep takes longer than most answers do.
+fn soon<T>(receiver: &Receiver<T>) -> Option<T> {
+    let until = Instant::now() + STAYS_AWAKE;
+    while Instant::now() < until {
+        if let Ok(value) = receiver.try_recv() {
+            return Some(value);
+        }
+        thread::yield_now();
+    }
+    None
+}
+
 fn talk(
     mut input: ChildStdin,
     output: ChildStdout,
@@ -125,7 +140,7 @@ fn talk(
     answers: &Sender<Vec<u8>>,
 ) {
     let mut output = BufReader::new(output);
-    for request in requests {
+    while let Some(request) = soon(requests).or_else(|| requests.recv().ok()) {
         // If it has exited, what it printed before is still worth reading.
         _ = input.write_all(request.as_bytes());
         let mut line = Vec::with_capacity(256);
