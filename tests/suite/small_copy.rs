@@ -16,6 +16,14 @@ fault = [{ crash = "writer", at = "30m", for = "10s" }]
 check.faults = 0
 "#;
 
+const ONE_EVENT: &str = r#"
+seeds = 1
+producer.api = { to = "orders", messages = 1 }
+event_hub.orders.partitions = 1
+consumer.writer = { from = "orders", handler = [{ write = "db" }] }
+sink.db = {}
+"#;
+
 fn checked(scenario: &str, options: &str) -> Value {
     Desk::with(scenario).run(&format!("check s.toml --json {options}")).json()["points"][0].take()
 }
@@ -74,14 +82,7 @@ fn a_consumer_that_starts_late_in_the_load_still_meets_messages() {
 
 #[test]
 fn a_crash_can_take_a_producers_buffer() {
-    let scenario = r#"
-        seeds = 1
-        producer.api = { to = "orders", messages = 1 }
-        event_hub.orders.partitions = 1
-        consumer.writer = { from = "orders", handler = [{ write = "db" }] }
-        sink.db = {}
-        check.kinds = ["crash"]
-    "#;
+    let scenario = &format!("{ONE_EVENT}check.kinds = ['crash']\n");
     assert_eq!(checked(scenario, "")["guarantees"]["lost"]["verdict"], "holds");
     let buffered = checked(scenario, "--set producer.api.buffered=true");
     assert_eq!(buffered["guarantees"]["lost"]["causes"][0], "buffer_lost");
@@ -128,14 +129,7 @@ fn a_fault_that_harms_only_a_backlog_is_found() {
 
 #[test]
 fn hubs_alone_need_no_search_to_rule_out_dead_letters() {
-    let scenario = r#"
-        seeds = 1
-        producer.api = { to = "orders", messages = 1 }
-        event_hub.orders.partitions = 1
-        consumer.writer = { from = "orders", handler = [{ write = "db" }] }
-        sink.db = {}
-        check.time_limit = "1ns"
-    "#;
+    let scenario = &format!("{ONE_EVENT}check.time_limit = '1ns'\n");
     let behind_a_topic =
         format!("{scenario}event_grid.first = {{}}\nevent_hub.orders.from = 'first'");
     let verdict = |scenario, options| {

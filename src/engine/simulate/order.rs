@@ -12,6 +12,7 @@ pub const NO_LANE: u8 = (1 << LANE_BITS) - 1;
 const NEAR_CAPACITY: usize = 96;
 /// Most new keys belong among so many of the earliest.
 const WINDOW: usize = 8;
+const ROOM: usize = WINDOW + NEAR_CAPACITY + WINDOW;
 
 /// The time in the high half; below it the order of creation, then the lane and the event's slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,7 +57,7 @@ impl Key {
 /// Keys, earliest first.
 pub struct Order {
     /// Latest first, with a window's worth of [`Key::NEVER`] before them and of room after them.
-    near: [Key; WINDOW + NEAR_CAPACITY + WINDOW],
+    near: [Key; ROOM],
     count: usize,
     /// All of them are later than those that are near.
     far: BinaryHeap<Reverse<Key>>,
@@ -65,7 +66,7 @@ pub struct Order {
 
 impl Order {
     pub fn new() -> Self {
-        Self { near: [Key::NEVER; _], count: 0, far: BinaryHeap::new(), first_far: Key::NEVER }
+        Self { near: [Key::NEVER; ROOM], count: 0, far: BinaryHeap::new(), first_far: Key::NEVER }
     }
 
     /// Where a key belongs is as good as random, so the usual case has no jump that depends on it.

@@ -124,7 +124,7 @@ impl<'a> Inquiry<'a> {
             .map(|miniature| self.search(miniature, wanted, wanted & !seen.broken(), &mut found));
 
         self.sample(wanted, &mut found, &mut seen);
-        let shown = seen.broken();
+        let shown = seen.broken() | found.broken();
 
         let mut decide = |metric: Metric| {
             let searched = found
@@ -138,8 +138,7 @@ impl<'a> Inquiry<'a> {
             match (violation, &outcome, &self.runs.stopped) {
                 (Some((causes, trace)), ..) => Decision::Violated { causes, trace },
                 _ if shown & property(metric) != 0 => Decision::Inconclusive(
-                    "a run at full size showed it, but its trace does not: please report this"
-                        .into(),
+                    "a run showed it, but its trace does not: please report this".into(),
                 ),
                 _ if wanted & property(metric) == 0 => Decision::Holds,
                 (_, Err(why), _) => Decision::Inconclusive((*why).clone()),
@@ -155,7 +154,8 @@ impl<'a> Inquiry<'a> {
         metrics.iter().map(|&metric| Guarantee { metric, decision: decide(metric) }).collect()
     }
 
-    /// Order is counted per key, hubs have no dead letters, and a sink that remembers every id takes each message once.
+    /// Order is counted per key, hubs have no dead letters, and a sink that remembers every id
+    /// takes each message once.
     fn can_happen(&self, sink: Option<usize>, metric: Metric) -> bool {
         let design = &self.runs.point.design;
         let mut sinks = design
