@@ -20,6 +20,13 @@ pub struct Bounds {
     pub memory_limit: u64,
 }
 
+impl Bounds {
+    /// Whether a fault of this kind may strike at any moment.
+    pub fn allows(&self, kind: FaultClass) -> bool {
+        self.faults > 0 && self.kinds.contains(&kind)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FaultClass {
     Crash,

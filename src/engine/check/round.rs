@@ -122,7 +122,7 @@ impl Round {
             }
             let load = |&visit: &u32| {
                 let (vertex, mut class) = (visited.visits[visit as usize].vertex, Class::default());
-                visited.shards[vertex.shard()].load(vertex.within(), &mut class).map(|_| class)
+                visited.load(vertex, &mut class).map(|_| class)
             };
             let unknown: Vec<Class> =
                 batches.iter().flat_map(|batch| &batch.visits).filter_map(load).collect();
@@ -194,9 +194,7 @@ impl Batch {
         let Self { visits, has_too_many_outcomes, departures, classes, class, desk } = self;
         visits.retain(|&visit| {
             let vertex = visited.visits[visit as usize].vertex;
-            let Some(Assessment { unsettled, .. }) =
-                visited.shards[vertex.shard()].load(vertex.within(), class)
-            else {
+            let Some(Assessment { unsettled, .. }) = visited.load(vertex, class) else {
                 return false;
             };
             // The leads come from a search that has put ties in one order already, perhaps another than ours.

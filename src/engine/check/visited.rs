@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use super::Assessment;
-use super::class::{Move, State};
+use super::class::{Class, Move, State};
 use super::shard::{Merging, Shard};
 use super::zone::{EventSet, Zone};
 
@@ -83,6 +83,12 @@ impl Visited {
 
     pub fn assessment(&self, vertex: VertexId) -> Assessment {
         self.shards[vertex.shard()].state(vertex.within()).1
+    }
+
+    /// See [`Shard::load`].
+    #[inline]
+    pub fn load(&self, vertex: VertexId, class: &mut Class) -> Option<Assessment> {
+        self.shards[vertex.shard()].load(vertex.within(), class)
     }
 
     pub fn vertices(&self) -> impl Iterator<Item = VertexId> {

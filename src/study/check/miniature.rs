@@ -34,15 +34,15 @@ impl<'a> Miniature<'a> {
                 .design;
         let one_offs = design.faults.len() - cut.any_moment.len();
         design.faults[one_offs..].iter_mut().for_each(|fault| fault.when = When::AnyMoment);
-        let allows = |kind| bounds.faults > 0 && bounds.kinds.contains(&kind);
+
         let faults = Faults {
             // What Azure allows but rarely does costs a fault too, and must never be left out.
             most: bounds.faults.max(1),
             any_moment: (one_offs..design.faults.len())
                 .map(|fault| Event::timer(Plan::SUPERVISOR, Timer::Strike(fault as u16)))
                 .collect(),
-            lose_packets: allows(FaultClass::LosePacket),
-            throttle: allows(FaultClass::Throttle),
+            lose_packets: bounds.allows(FaultClass::LosePacket),
+            throttle: bounds.allows(FaultClass::Throttle),
         };
         let world = World::new(design);
         Ok(Self {

@@ -14,7 +14,7 @@ fn interruptions<'a>(
     target: &'a str,
     can_pause: bool,
 ) -> impl Iterator<Item = Table> + 'a {
-    bounds.kinds.iter().filter(|_| bounds.faults > 0).filter_map(move |&kind| {
+    bounds.kinds.iter().filter(|&&kind| bounds.allows(kind)).filter_map(move |&kind| {
         let length = match kind {
             FaultClass::Crash | FaultClass::Stop => design.platform.restart_delay,
             FaultClass::Pause if can_pause => bounds.pause_for,
@@ -37,9 +37,7 @@ fn resizings(
     size: u32,
     most: u32,
 ) -> impl Iterator<Item = Table> {
-    let is_allowed = bounds.faults > 0
-        && bounds.kinds.contains(&FaultClass::Scale)
-        && consumer.autoscale.is_none();
+    let is_allowed = bounds.allows(FaultClass::Scale) && consumer.autoscale.is_none();
     let sizes = [size.saturating_sub(1), size + 1]
         .into_iter()
         .filter(move |size| is_allowed && (1..=most).contains(size));
@@ -59,7 +57,7 @@ pub fn strikes_at_full_size(design: &Design, bounds: &Bounds) -> Vec<Table> {
         strikes.extend(resizings(consumer, bounds, consumer.replicas, u32::MAX));
         callers.push(any);
     }
-    if bounds.faults > 0 && bounds.kinds.contains(&FaultClass::LosePacket) {
+    if bounds.allows(FaultClass::LosePacket) {
         strikes.extend(
             callers.into_iter().map(|caller| edit::inline([("lose_reply", caller.into())])),
         );

@@ -76,8 +76,9 @@ impl Cut<'_> {
     pub(super) fn meet_late_occasions(&mut self, last_published: Time) {
         let late =
             occasions(self.design, self.bounds).filter(|occasion| occasion.begins > last_published);
+        let end = end_of_load(self.design);
         for Occasion { name, fault, begins, .. } in late {
-            match fault.filter(|_| begins <= end_of_load(self.design)) {
+            match fault.filter(|_| begins <= end) {
                 Some((fault, latest)) => {
                     set(self.fault(fault), "at", edit::range(&Delay::uniform(Time::ZERO, latest)));
                     self.cuts.push(format!(
