@@ -50,6 +50,8 @@ mod library;
 #[doc(hidden)]
 pub mod protocol;
 #[doc(hidden)]
+pub mod reading;
+#[doc(hidden)]
 pub mod report;
 #[doc(hidden)]
 pub mod scenario;

@@ -1,8 +1,8 @@
 //! The table of guarantees, as the checker decides them.
 
 use brokerlab::design::Metric;
+use brokerlab::reading::spoken;
 use brokerlab::report::document::{Block, Cell, Table, Tone};
-use brokerlab::scenario::spoken;
 use brokerlab::study::{self, Decision};
 
 use crate::{Experiment, Fallible, file_of, seeds_of};

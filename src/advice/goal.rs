@@ -6,7 +6,8 @@ use super::Request;
 use super::trial::{self, Summary};
 use crate::code::Runtime;
 use crate::design::{Comparison, Expectation, Metric, Test};
-use crate::scenario::{Point, Problem, Problems, Scenario, Selection};
+use crate::reading::{Problem, Problems};
+use crate::scenario::{Point, Scenario, Selection};
 
 /// What nobody wants, unless an expectation says how much of it will do.
 pub const TROUBLES: [Metric; 6] = [

@@ -26,8 +26,9 @@ use trial::{Bench, Summary};
 pub use words::words;
 
 use crate::design::Metric;
+use crate::reading::{Problem, Problems};
 use crate::report::File;
-use crate::scenario::{Point, Problem, Problems, Scenario, Selection};
+use crate::scenario::{Point, Scenario, Selection};
 use crate::study::{Progress, Seeds, Verdict};
 
 /// Each takes hundreds of simulations, and the points of a sweep mostly share their fixes.

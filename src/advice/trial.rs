@@ -8,7 +8,8 @@ use crate::design::{Expectation, Metric, Test};
 use crate::kernel::Delay;
 use crate::ledger::Causes;
 use crate::protocol::Moment;
-use crate::scenario::{Point, Problems, Scenario, edit};
+use crate::reading::Problems;
+use crate::scenario::{Point, Scenario, edit};
 use crate::study::{self, Progress, Seeds, Statistic, Verdict};
 
 /// The fates in which a message gets no effect. Moving it from one to another fixes nothing.

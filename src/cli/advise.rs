@@ -6,8 +6,7 @@ use super::arguments::Advise;
 use super::work::{in_parallel, save, seeds};
 use super::{Error, print};
 use crate::advice::{self, Request};
-
-use crate::scenario::{self, Problem, Problems};
+use crate::reading::{Problem, Problems, read_text};
 use crate::study::{Progress, Verdict};
 
 pub fn advise(arguments: &Advise) -> Result<Verdict, Error> {
@@ -15,7 +14,7 @@ pub fn advise(arguments: &Advise) -> Result<Verdict, Error> {
     let scenario = input.load()?;
     // A diff must match the file byte for byte. One in UTF-16 can only be shown.
     let text = std::fs::read_to_string(&input.file)
-        .or_else(|_| scenario::read_text(&input.file, u32::MAX.into()))
+        .or_else(|_| read_text(&input.file, u32::MAX.into()))
         .map_err(|why| Problems::from(Problem::new(why)))?;
     let seeds = seeds(study, &scenario)?;
     let selection = input.changes.selection();

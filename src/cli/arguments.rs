@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::remark;
 use crate::code::Runtime;
-use crate::scenario::{self, MOST_SEEDS, Problems, Scenario, Selection};
+use crate::reading::{Problems, units};
+use crate::scenario::{MOST_SEEDS, Scenario, Selection};
 use crate::study::Shard;
 
 /// Simulates and model-checks designs built on Event Grid, Event Hubs, Service Bus and Storage Queues.
@@ -191,7 +192,7 @@ pub struct Advise {
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
-    let time = scenario::duration(text).ok_or("write a duration with its unit, such as 10s")?;
+    let time = units::duration(text).ok_or("write a duration with its unit, such as 10s")?;
     Ok(Duration::from_nanos(time.0))
 }
 

@@ -6,10 +6,10 @@ use std::path::Path;
 use super::arguments::{Changes, Input, Telling};
 use super::{Error, print, remark, unless_closed, write_file};
 use crate::design::{Message, Plan};
+use crate::reading::{Problem, Problems};
 use crate::report::document::Tone;
 use crate::report::story::Story;
 use crate::report::{Block, HistoryCsv, Row, terminal};
-use crate::scenario::{Problem, Problems};
 use crate::study::{self, Account, Focus, Luck, Played, Stage, Trace, Verdict};
 
 fn named_message(plan: &Plan, name: &str) -> Result<Message, Problems> {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Error, print, remark};
 use crate::import::{self, Input};
-use crate::scenario::Problems;
+use crate::reading::Problems;
 
 pub fn import(files: &[PathBuf]) -> Result<(), Error> {
     let inputs: Result<Vec<Input>, _> = files.iter().map(|file| Input::read(file)).collect();

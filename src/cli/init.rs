@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use super::{Error, print};
-use crate::scenario::{Problem, Problems};
+use crate::reading::{Problem, Problems};
 
 /// A path under `experiments/`, and the text.
 type Shipped = (&'static str, &'static str);

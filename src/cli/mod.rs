@@ -17,7 +17,7 @@ use std::process::ExitCode;
 use arguments::{Arguments, Command};
 use clap::{CommandFactory, Parser};
 
-use crate::scenario::Problems;
+use crate::reading::Problems;
 use crate::scenario::schema::schema;
 use crate::study::Verdict;
 

@@ -8,8 +8,8 @@ use super::arguments::{Input, Merge, Study};
 use super::run::conclude;
 use super::work::{RUNS_BAR, in_parallel, save, seeds};
 use super::{Error, print};
+use crate::reading::{Problem, Problems, read_text};
 use crate::report::File;
-use crate::scenario::{Problem, Problems, read_text};
 use crate::study::{Part, Shard, Verdict};
 
 const LARGEST_PART: u64 = 16 << 30;

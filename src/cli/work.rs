@@ -4,8 +4,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::Error;
 use super::arguments::Study;
+use crate::reading::{Problem, Problems};
 use crate::report::{self, File};
-use crate::scenario::{Problem, Problems, Scenario};
+use crate::scenario::Scenario;
 use crate::study::{Progress, Seeds};
 
 /// Every run's metrics are kept for the CSV.

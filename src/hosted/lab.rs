@@ -20,7 +20,8 @@ use crate::design::{Action, Intake, Plan};
 use crate::engine::simulate::{MOST_STEPS_WITHOUT_PROGRESS, Seeded, Simulation};
 use crate::kernel::{Model, NodeId, Observer, Time};
 use crate::protocol::Azure;
-use crate::scenario::{Problem, Problems, Scenario, Selection};
+use crate::reading::{Problem, Problems};
+use crate::scenario::{Scenario, Selection};
 use crate::study::Stage;
 
 /// A scenario, and the services that stand in for some of its parts.

@@ -6,7 +6,8 @@ use std::path::Path;
 use super::fields::Notes;
 use super::json::shown;
 use super::properties;
-use crate::scenario::{Problems, Scenario, Selection};
+use crate::reading::Problems;
+use crate::scenario::{Scenario, Selection};
 
 pub const PLACEHOLDER: &str = "PLACEHOLDER";
 const WIDTH: usize = 100;

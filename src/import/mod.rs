@@ -23,7 +23,7 @@ use fields::Notes;
 use host::Host;
 use json::{Json, Lookup};
 
-use crate::scenario::{Problem, Problems};
+use crate::reading::{Problem, Problems};
 
 /// Terraform's JSON holds a whole estate, several times over.
 const LARGEST_FILE: u64 = 32 << 20;

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use super::call::Function;
 use super::{Call, Checks, Error, Failure, Fault, Replay, Runs, Workload};
 use crate::code::{Logic, Runtime};
-use crate::scenario::{self, LARGEST_FILE, Selection, read_text};
+use crate::reading::read_text;
+use crate::scenario::{self, LARGEST_FILE, Selection};
 use crate::study::{self, Seeds, Trace};
 
 /// A scenario and what a test changes about it. Mistakes in either show when it is run or checked.

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use toml::{Table, Value};
 
-use super::outside::{Outside, program_folder};
-use super::{Point, Problems, Scenario, Selection};
+use super::{Point, Scenario, Selection};
 use crate::code::Runtime;
 use crate::design::{Bodies, Service, ServiceKind};
 use crate::kernel::{Delay, Time};
+use crate::reading::{Outside, Problems, program_folder};
 
 /// The one point of a portable document without variants or sweeps. `name` is what errors call it.
 pub fn read_with(

@@ -2,15 +2,12 @@
 
 use std::sync::Arc;
 
-use super::forms::expected;
-use super::models::Models;
-use super::outside::Outside;
 use super::path::Path;
-use super::problem::{Origin, Problem, Problems, Source};
-use super::reader::Context;
-use super::value::{Kind, Value};
 use super::{MOST_SEEDS, Point, Scenario, Selection, parts};
 use crate::kernel::Delay;
+use crate::reading::{
+    Context, Kind, Models, Origin, Outside, Problem, Problems, Source, Value, expected,
+};
 
 const MOST_POINTS: usize = 10_000;
 /// In all points together.

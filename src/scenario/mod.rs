@@ -1,40 +1,20 @@
-//! From a scenario file to its design points: TOML, variants, sweeps, `--set` and `models/`.
+//! From a scenario file to its design points: its tables, variants, sweeps and `--set`.
 
-mod catalogue;
-mod defaults;
 pub mod edit;
 mod expansion;
-mod forms;
-mod models;
-mod outside;
-mod overrides;
 mod parts;
 mod path;
 mod point;
-mod problem;
-mod reader;
-mod samples;
 pub mod schema;
-mod seen;
-mod sql;
-mod units;
-mod value;
 
 use std::path::Path;
 use std::sync::Arc;
 
-pub use catalogue::{Basis, Entry, Ground};
-use outside::Outside;
-pub use outside::read_text;
 pub use path::PART_KINDS;
 pub use point::{Point, short_path};
-use problem::Source;
-pub use problem::{Problem, Problems};
-pub use reader::Unstated;
-pub use units::duration;
-pub use value::spoken;
 
 use crate::code::Runtime;
+use crate::reading::{Outside, Problem, Problems, Source, Value, read_text};
 
 pub const LARGEST_FILE: u64 = 1 << 20;
 pub const MOST_SEEDS: u32 = 1_000_000;
@@ -99,7 +79,7 @@ impl Scenario {
         selection: &Selection,
     ) -> Result<Self, Problems> {
         let source = Arc::new(Source { name: file.display().to_string(), text: text.to_owned() });
-        expansion::expand(value::Value::parse_document(&source)?, file, outside, selection)
+        expansion::expand(Value::parse_document(&source)?, file, outside, selection)
     }
 
     /// An error if some handler's code has failed, which voids every result. Ask before showing any.

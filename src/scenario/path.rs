@@ -1,7 +1,6 @@
 //! Paths such as `consumer.writer.handler[0].work`, for sweeps, `remove` and `--set`.
 
-use super::problem::{Origin, Problem};
-use super::value::{Kind, Value};
+use crate::reading::{Kind, Origin, Problem, Value};
 
 /// The tables whose entries are the named parts of a design, in the order that messages flow.
 pub const PART_KINDS: [&str; 7] =

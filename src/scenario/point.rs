@@ -3,14 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::catalogue::Entry;
-
-use super::problem::{Problem, Problems};
-use super::reader::Unstated;
-use super::value::spoken;
 use crate::code::Runtime;
 use crate::design::{Bounds, Design, Expectation};
 use crate::kernel::Delay;
+use crate::reading::{Entry, Problem, Problems, Unstated, spoken};
 
 #[derive(Clone, Debug)]
 pub struct Point {

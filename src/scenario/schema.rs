@@ -5,8 +5,7 @@ mod survey;
 
 use serde_json::{Map, Value as Json, json};
 
-use super::catalogue::{CATALOGUE, joined};
-use super::seen::Form;
+use crate::reading::{CATALOGUE, Form, joined};
 
 pub fn schema() -> Json {
     let tables = survey::tables();

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use brokerlab::code::Runtime;
-use brokerlab::scenario::{Point, Scenario, Selection, Unstated, schema};
+use brokerlab::reading::Unstated;
+use brokerlab::scenario::{Point, Scenario, Selection, schema};
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
 

@@ -6,10 +6,11 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::resolved::{Resolved, by_variant, clipped, dotted};
 use crate::design::Metric;
+use crate::reading::{Basis, Entry, Ground};
 use crate::report::comparison::mean;
 use crate::report::document::{Block, Cell, Table, Tone};
 use crate::report::numbers::counted;
-use crate::scenario::{Basis, Entry, Ground, PART_KINDS};
+use crate::scenario::PART_KINDS;
 use crate::study::Runs;
 
 const GIVEN: Ground = Ground { basis: Basis::Given, note: "the scenario" };

@@ -3,9 +3,10 @@
 use indexmap::{IndexMap, IndexSet};
 use toml::Value;
 
+use crate::reading::{Ground, Unstated, spoken};
 use crate::report::comparison::variants;
 use crate::report::numbers::counted;
-use crate::scenario::{Ground, PART_KINDS, Point, Unstated, spoken};
+use crate::scenario::{PART_KINDS, Point};
 use crate::study::{PointRuns, Runs};
 
 const MOST_LETTERS: usize = 400;

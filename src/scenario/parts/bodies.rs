@@ -6,11 +6,7 @@ use std::path::Path;
 use serde_json::Value as Json;
 
 use crate::design::Bodies;
-use crate::scenario::forms::expected;
-use crate::scenario::outside::{Contents, read_text};
-use crate::scenario::problem::Problem;
-use crate::scenario::reader::Table;
-use crate::scenario::value::{Kind, Value};
+use crate::reading::{Contents, Kind, Problem, Table, Value, expected, read_text};
 
 const LARGEST_FILE: u64 = 16 << 20;
 

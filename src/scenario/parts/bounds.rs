@@ -2,8 +2,7 @@ use std::time::Duration;
 
 use crate::design::{Bounds, FaultClass};
 use crate::kernel::Time;
-use crate::scenario::forms::{Positive, Size};
-use crate::scenario::reader::Table;
+use crate::reading::{Positive, Size, Table};
 
 pub fn read(top: &Table) -> Bounds {
     let usual = Bounds {

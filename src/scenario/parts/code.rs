@@ -2,17 +2,11 @@
 
 use std::time::Duration;
 
-use super::names::Part;
 use super::steps::{self, Site};
 use crate::code::{Code, Launch};
 use crate::design::{Action, Conditions, Handler, Step};
 use crate::kernel::{Delay, Time};
-use crate::scenario::catalogue::assumed;
-use crate::scenario::defaults::OUR_CHOICE;
-use crate::scenario::forms::Positive;
-use crate::scenario::outside::program_folder;
-use crate::scenario::reader::Table;
-use crate::scenario::value::Value;
+use crate::reading::{OUR_CHOICE, Part, Positive, Table, Value, assumed, program_folder};
 
 /// No step has any of these.
 const MARKS: [&str; 4] = ["command", "writes", "sends", "uses"];

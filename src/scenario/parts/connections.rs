@@ -1,8 +1,7 @@
 //! Whether parts that are wired together fit each other.
 
-use super::names::Names;
 use crate::design::{Design, Filter, Intake, Service, Sharing, Source, Subscription};
-use crate::scenario::reader::Table;
+use crate::reading::{Names, Table};
 
 pub fn check(names: &Names, design: &Design) {
     for (position, (service, (_, _, table))) in

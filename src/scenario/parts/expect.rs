@@ -1,10 +1,5 @@
-use super::names::Names;
 use crate::design::{Comparison, Expectation, Metric, Test, Unit};
-use crate::scenario::forms::expected;
-use crate::scenario::problem::Problem;
-use crate::scenario::reader::Table;
-use crate::scenario::units;
-use crate::scenario::value::{Value, spoken};
+use crate::reading::{Names, Problem, Table, Value, expected, spoken, units};
 
 /// Longer signs come before those that they begin with.
 const SIGNS: [(&str, Comparison); 8] = [

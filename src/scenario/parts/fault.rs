@@ -1,13 +1,8 @@
 use super::consumer::MOST_REPLICAS;
-use super::names::{Names, Part, ServiceType};
-use super::steps::verb;
-use super::wiring::DEAD_LETTERS;
+
 use crate::design::{Design, Facility, Fault, FaultKind, Peer, Processes, When, Which};
 use crate::kernel::{Delay, Time};
-use crate::scenario::forms::Status;
-use crate::scenario::problem::Problem;
-use crate::scenario::reader::Table;
-use crate::scenario::value::Value;
+use crate::reading::{DEAD_LETTERS, Names, Part, Problem, ServiceType, Status, Table, Value};
 
 const MOST_FAULTS: usize = 1000;
 const VERBS: [&str; 8] =
@@ -27,7 +22,7 @@ pub fn read(top: &Table, names: &Names, design: &Design) -> Vec<Fault> {
 }
 
 fn fault(table: &Table, names: &Names, design: &Design) -> Option<Fault> {
-    let (verb, target) = verb(table, &VERBS)?;
+    let (verb, target) = table.verb(&VERBS)?;
     let grace = || table.get_or_modelled("grace", &["platform.grace".into()]);
     let from = || {
         table

@@ -7,7 +7,7 @@ mod connections;
 mod consumer;
 mod expect;
 mod fault;
-mod names;
+
 mod producer;
 mod sdk;
 mod services;
@@ -17,15 +17,11 @@ mod validate;
 mod warnings;
 mod wiring;
 
-use names::Names;
 use wiring::Wiring;
 
-use super::defaults::OUR_CHOICE;
-use super::forms::Status;
-use super::reader::{Context, Table};
-use super::value::Value;
 use crate::design::{Arrivals, Bounds, Design, Expectation, Platform, ServiceKind, When};
 use crate::kernel::{Chance, Delay, Time};
+use crate::reading::{Context, Names, OUR_CHOICE, Status, Table, Value};
 
 /// How long a run may go on after the last thing that is scheduled.
 const OVERTIME: Time = Time::seconds(3 * 86_400);

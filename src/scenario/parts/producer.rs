@@ -1,16 +1,12 @@
 use std::collections::BTreeMap;
 
-use super::names::Names;
 use super::{bodies, sdk};
 use crate::design::{Arrivals, Batching, Literal, Producer, Service, ServiceKind};
 use crate::kernel::{Chance, Delay, Shape, Time};
-use crate::scenario::catalogue::{assumed, observed};
-use crate::scenario::defaults::OUR_CHOICE;
-
-use crate::scenario::forms::{Lifetime, Positive, Quantity, Size, expected};
-use crate::scenario::reader::Table;
-use crate::scenario::units::Rate;
-use crate::scenario::value::{Kind, Value};
+use crate::reading::{
+    Kind, Lifetime, Names, OUR_CHOICE, Positive, Quantity, Rate, Size, Table, Value, assumed,
+    expected, observed,
+};
 
 pub const MOST_PAIRS: u32 = 1_000_000_000;
 

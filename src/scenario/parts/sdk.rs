@@ -2,8 +2,7 @@ use std::sync::Arc;
 
 use crate::design::{Backoff, Client, KeyHash, Sdk, Service, ServiceKind};
 use crate::kernel::{Delay, Time};
-use crate::scenario::forms::Positive;
-use crate::scenario::reader::Context;
+use crate::reading::{Context, Positive};
 
 const KEY_HASHES: [(&str, KeyHash); 3] = [
     ("lookup3", KeyHash::Lookup3),

@@ -1,10 +1,6 @@
 use crate::design::{Action, Consumer, Idempotence, Protection, RateLimit, Sink};
 use crate::kernel::{Delay, Meter, Time};
-use crate::scenario::defaults::OUR_CHOICE;
-use crate::scenario::forms::{Positive, Quantity};
-use crate::scenario::reader::{Context, Table};
-use crate::scenario::units::Rate;
-use crate::scenario::value::Kind;
+use crate::reading::{Context, Kind, OUR_CHOICE, Positive, Quantity, Rate, Table};
 
 pub fn read(sink: usize, name: &str, table: &Table, consumers: &[Consumer]) -> Sink {
     let idempotence = match table.field("idempotent").map(|value| &value.kind) {

@@ -1,16 +1,8 @@
-use super::names::Names;
 use super::producer;
 use crate::design::{
     Action, Backoff, Conditions, Filter, Handler, Intake, Sdk, Service, Source, Step,
 };
-use crate::kernel::{Delay, Time};
-use crate::scenario::catalogue::{Ground, assumed};
-use crate::scenario::defaults::OUR_CHOICE;
-use crate::scenario::forms::{Status, expected};
-use crate::scenario::problem::Problem;
-use crate::scenario::reader::Table;
-use crate::scenario::units::plain_word;
-use crate::scenario::value::Value;
+use crate::reading::{Ground, Names, OUR_CHOICE, Status, Table, retry};
 
 const MOST_STEPS: usize = 1000;
 const VERBS: [&str; 10] = [
@@ -86,30 +78,9 @@ pub fn handler(consumer: &Table, site: &Site) -> Handler {
     handler
 }
 
-/// The one key of a table that says what it does.
-pub fn verb<'a>(table: &Table<'a>, verbs: &[&'static str]) -> Option<(&'static str, &'a Value)> {
-    let (first_key, first_value) = match table.value.entries()?.first() {
-        Some((key, value)) => (key.as_str(), value),
-        None => ("", table.value),
-    };
-    let found: Vec<&'static str> = verbs.iter().copied().filter(|verb| table.has(verb)).collect();
-    let problem = match found[..] {
-        [verb] => return Some((verb, table.field(verb)?)),
-        [] => Problem::new(format!("{} does not say what to do", table.name))
-            .at(&first_value.key_origin)
-            .suggest(first_key, verbs),
-        [first, second, ..] => {
-            Problem::new(format!("{} has both `{first}` and `{second}`", table.name))
-                .at(&table.value.get(second)?.key_origin)
-                .help("split it in two")
-        }
-    };
-    table.context.accept(Err(problem))
-}
-
 fn step(table: &Table, site: &Site) -> Option<Step> {
     let (context, names) = (table.context, site.names);
-    let (verb, value) = verb(table, &VERBS)?;
+    let (verb, value) = table.verb(&VERBS)?;
     // `false` leaves the step out, so that a sweep can switch it.
     let switched = |action| context.read::<bool>(value).filter(|&on| on).map(|_| action);
     let action = match verb {
@@ -237,34 +208,4 @@ fn conditions(table: &Table) -> Option<Conditions> {
         .iter()
         .any(|key| table.has(key))
         .then_some(conditions)
-}
-
-/// The `retry` key of a step or a consumer. With `max_delay`, the delay doubles up to that.
-pub fn retry(owner: &Table) -> Option<Backoff> {
-    let table = owner.inner("retry", owner.field("retry")?, "`retry`");
-    let count = table.need("count", "3").and_then(|value| match value.text() {
-        Some(word) if plain_word(word) == "forever" => None,
-        Some(_) => {
-            owner.context.accept(Err(expected("a number of retries", "3 or \"forever\"", value)))
-        }
-        None => owner.context.read(value),
-    });
-    let delay = table
-        .get("delay")
-        .unwrap_or_else(|| Delay::fixed(table.usual("delay", Time::ZERO, OUR_CHOICE)));
-    let mut waits = vec![delay.clone()];
-    if let Some(ceiling) = table.get::<Time>("max_delay") {
-        table.ensure(
-            "max_delay",
-            table.has("delay") && delay.range().0 <= ceiling,
-            "needs a `delay` below it to grow from",
-            "add or lower `delay`",
-        );
-        waits = (0..32).map(|doublings| delay.scaled(1 << doublings, ceiling)).collect();
-        waits.dedup();
-    }
-    let honours_retry_after =
-        table.get_or("retry_after", true, assumed("the code obeys Retry-After"));
-    table.finish(&[]);
-    Some(Backoff { count, waits, only_transient: false, honours_retry_after })
 }

@@ -2,13 +2,11 @@
 
 use super::connections;
 use super::consumer::MOST_REPLICAS;
-use super::names::Names;
 use super::producer::MOST_PAIRS;
 use crate::design::{
     Action, Design, Expectation, FeedId, Intake, Metric, Place, Plan, Processes, Which,
 };
-use crate::scenario::problem::Problem;
-use crate::scenario::reader::Table;
+use crate::reading::{Names, Problem, Table};
 
 const MOST_FEEDS: u32 = 30_000;
 const MOST_SLOTS: u64 = 1_000_000;

@@ -1,10 +1,10 @@
 //! Settings that defeat each other.
 
-use super::names::Names;
 use crate::design::{
     Action, Client, Consumer, Design, Intake, LeaseIntake, Leasing, Producer, Service, ServiceKind,
 };
 use crate::kernel::Time;
+use crate::reading::Names;
 
 pub fn check(names: &Names, design: &Design) {
     let of_consumers = design.consumers.iter().enumerate().flat_map(|(position, consumer)| {

@@ -1,12 +1,9 @@
 //! The `from` keys, which create subscriptions and consumer groups by naming them.
 
-use super::names::{Names, ServiceType};
 use crate::design::{Source, Subscription};
-use crate::scenario::problem::Problem;
-use crate::scenario::value::Value;
+use crate::reading::{DEAD_LETTERS, Names, Problem, ServiceType, Value};
 
 const OWN_COPY: &str = "{replica}";
-pub const DEAD_LETTERS: &str = "$dead_letter";
 
 pub struct Wiring {
     /// By service.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::scenario::seen::Form;
+use crate::reading::Form;
 
 /// Where the probes have times written as tables.
 pub const TIME_TABLE: &str = "network.latency";

@@ -9,12 +9,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::form::named;
-use crate::scenario::catalogue::joined;
-use crate::scenario::outside::Outside;
+use crate::reading::{Form, Kind, Origin, Outside, Seen, Source, Value, joined, watching};
 use crate::scenario::path::Path;
-use crate::scenario::problem::{Origin, Source};
-use crate::scenario::seen::{Form, Seen, watching};
-use crate::scenario::value::{Kind, Value};
 use crate::scenario::{Selection, expansion};
 
 pub type Keys = IndexMap<String, Vec<Form>>;

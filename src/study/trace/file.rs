@@ -10,7 +10,8 @@ use crate::design::{Message, Plan, Role, Step};
 use crate::engine::simulate::{Draw, Outcome};
 use crate::kernel::{Label, NodeId, PartId, Purpose};
 use crate::protocol::purpose;
-use crate::scenario::{Problem, Problems, duration, read_text};
+use crate::reading::units::duration;
+use crate::reading::{Problem, Problems, read_text};
 
 const FORMAT: u64 = 1;
 const LARGEST_FILE: u64 = 64 << 20;

@@ -19,7 +19,8 @@ use crate::engine::simulate::{Draw, Guide, Seeded};
 use crate::kernel::Model;
 use crate::ledger::Books;
 use crate::protocol::{Cause, Holding};
-use crate::scenario::{Point, Problem, Problems, edit};
+use crate::reading::{Problem, Problems};
+use crate::scenario::{Point, edit};
 use crate::world::World;
 
 #[derive(Clone, Debug, PartialEq)]

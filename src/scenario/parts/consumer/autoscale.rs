@@ -1,10 +1,7 @@
 use super::MOST_REPLICAS;
-use super::profile::Profile;
 use crate::design::{Autoscale, Intake};
 use crate::kernel::{Chance, Time};
-use crate::scenario::defaults::OUR_CHOICE;
-use crate::scenario::forms::{Positive, Quantity};
-use crate::scenario::value::Kind;
+use crate::reading::{Kind, OUR_CHOICE, Positive, Profile, Quantity};
 
 pub fn read(profile: &Profile, intake: &Intake, batch: Option<u32>) -> Option<Autoscale> {
     let context = profile.table.context;

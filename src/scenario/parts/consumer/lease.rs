@@ -1,10 +1,6 @@
-use super::linger;
-use super::profile::Profile;
 use crate::design::{LeaseIntake, Leasing, Linger, Service, Source};
 use crate::kernel::{Chance, Time};
-use crate::scenario::catalogue::documented;
-use crate::scenario::defaults::OUR_CHOICE;
-use crate::scenario::forms::{Positive, Quantity};
+use crate::reading::{OUR_CHOICE, Positive, Profile, Quantity, documented};
 
 pub fn read(
     profile: &Profile,
@@ -96,7 +92,7 @@ fn service_bus(
         renew_for: Some(budget).filter(|&budget| renews && budget > Time::ZERO),
         prefetch,
         lock_ages_after: (lock - margin).max(Time(1)),
-        linger: linger(profile, batch, Time(lock.0 / 2)),
+        linger: profile.linger(batch, Time(lock.0 / 2)),
         release_after: 0,
         session_idle_timeout: sessions.then(|| {
             profile.get::<Positive>("session_idle_timeout").0.min(Time::seconds(30 * 86_400))

@@ -1,15 +1,11 @@
-use super::linger;
-use super::profile::Profile;
 use crate::design::{
     Balancing, CheckpointEvery, CheckpointUnit, Hub, LogIntake, OnFailure, Sharing, StartPosition,
 };
 use crate::kernel::{Delay, Time};
-use crate::scenario::forms::{Positive, Quantity, expected};
-use crate::scenario::parts::steps;
-use crate::scenario::problem::Problem;
-use crate::scenario::reader::{Context, FromValue, Table};
-use crate::scenario::units::plain_word;
-use crate::scenario::value::Value;
+use crate::reading::{
+    Context, FromValue, Positive, Problem, Profile, Quantity, Table, Value, expected, plain_word,
+    retry,
+};
 
 const LONGEST_WAIT: Time = Time::seconds(600);
 const BALANCINGS: [(&str, Balancing); 2] =
@@ -62,7 +58,7 @@ pub fn read(profile: &Profile, hub: &Hub, batch: Option<u32>) -> LogIntake {
     LogIntake {
         events_per_fetch: batch
             .unwrap_or_else(|| profile.of_host::<Quantity>("events_per_fetch").0),
-        linger: linger(profile, batch, LONGEST_WAIT),
+        linger: profile.linger(batch, LONGEST_WAIT),
         prefetch: profile.prefetch(),
         handles_prefetched: profile.of_host("handles_prefetched"),
         stored_checkpoints: stored_checkpoints(table, hub),
@@ -81,7 +77,7 @@ pub fn read(profile: &Profile, hub: &Hub, batch: Option<u32>) -> LogIntake {
         flush_after: profile.of_host("flush_after"),
         checkpoints_while_stopping: profile.of_host("checkpoints_while_stopping"),
         on_failure: profile.word_of_host("on_failure", &ON_FAILURE),
-        retry: steps::retry(table).unwrap_or_default(),
+        retry: retry(table).unwrap_or_default(),
         balancing: if is_kafka {
             profile.word_of_host("balancing", &BALANCINGS)
         } else {

@@ -4,18 +4,13 @@ mod autoscale;
 mod lease;
 mod log;
 mod poll;
-mod profile;
 
-use profile::Profile;
-
-use super::names::Names;
 use super::{code, sdk, steps};
-use crate::design::{Backoff, Consumer, Intake, Linger, PushIntake, Service, ServiceKind, Source};
+use crate::design::{Backoff, Consumer, Intake, PushIntake, Service, ServiceKind, Source};
 use crate::kernel::Time;
-use crate::scenario::defaults::OUR_CHOICE;
-use crate::scenario::forms::{Positive, Quantity, Status};
-use crate::scenario::reader::{Excuses, Table};
-use crate::scenario::units::Rate;
+use crate::reading::{
+    Excuses, Names, OUR_CHOICE, Positive, Profile, Quantity, Rate, Status, Table,
+};
 
 pub const MOST_REPLICAS: u32 = 10_000;
 
@@ -152,27 +147,6 @@ fn timeout(profile: &Profile) -> Option<Time> {
         );
     }
     timeout
-}
-
-/// How long a batch waits to fill: for `min_batch` if that is given, and otherwise as the SDK does.
-fn linger(profile: &Profile, batch: Option<u32>, longest: Time) -> Linger {
-    let Some(batch) = batch else { return Linger::default() };
-    let (table, (usual_wait, ground)) =
-        (profile.table, profile.grounded::<Option<Time>>("max_wait"));
-    let (least, wait) =
-        match usual_wait.and_then(|usual| Some((table.count("min_batch", 1..=batch)?, usual))) {
-            Some((least, usual)) => (
-                least,
-                table
-                    .within("max_wait", Time::ZERO..=longest, "is longer than the host allows")
-                    .unwrap_or_else(|| table.usual("max_wait", usual.min(longest), ground)),
-            ),
-            None => (batch, profile.of_host::<Time>("linger").min(longest)),
-        };
-    Linger {
-        least: if wait > Time::ZERO { least as u16 } else { 0 },
-        wait_millis: (wait.0 / Time::millis(1).0) as u32,
-    }
 }
 
 fn push(profile: &Profile) -> PushIntake {

@@ -1,8 +1,6 @@
-use super::profile::Profile;
 use crate::design::{Backoff, PollIntake, Source};
 use crate::kernel::{Delay, Time};
-use crate::scenario::catalogue::assumed;
-use crate::scenario::forms::{Positive, Quantity, Several};
+use crate::reading::{Positive, Profile, Quantity, Several, assumed};
 
 pub fn read(profile: &Profile, source: Source, batch: Option<u32>) -> PollIntake {
     let (table, context) = (profile.table, profile.table.context);

@@ -6,11 +6,10 @@ use crate::design::{
     Way,
 };
 use crate::kernel::{Chance, Time, Units};
-use crate::scenario::catalogue::{Ground, documented};
-use crate::scenario::defaults::OUR_CHOICE;
-use crate::scenario::forms::{Positive, Quantity, Several, Size, Status};
-use crate::scenario::reader::{Context, FromValue, Table};
-use crate::scenario::sql::fits_event_grid;
+use crate::reading::{
+    Context, FromValue, Ground, OUR_CHOICE, Positive, Quantity, Several, Size, Status, Table,
+    documented, fits_event_grid,
+};
 
 const TOO_MUCH: &str = "is outside what Event Grid allows";
 const DELIVERY_AND_RETRY: Ground = documented("Event Grid message delivery and retry");

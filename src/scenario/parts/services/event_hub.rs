@@ -1,9 +1,7 @@
 use super::{bucket, configure, rate, tariff};
 use crate::design::{Hub, Quota, Service, ServiceKind, Subscription, Way};
 use crate::kernel::{Time, Units};
-use crate::scenario::defaults::OUR_CHOICE;
-use crate::scenario::forms::{Positive, Quantity, Size};
-use crate::scenario::reader::{Context, Table};
+use crate::reading::{Context, OUR_CHOICE, Positive, Quantity, Size, Table};
 
 const CAPACITY_KEYS: [&str; 3] = ["throughput_units", "processing_units", "capacity_units"];
 

@@ -5,12 +5,9 @@ mod event_hub;
 mod service_bus;
 mod storage_queue;
 
-use super::names::ServiceType;
 use crate::design::{Expression, Filter, Quota, Rule, Service, Subscription, Tariff, Way};
 use crate::kernel::{Meter, Units};
-use crate::scenario::forms::{Size, expected};
-use crate::scenario::problem::Problem;
-use crate::scenario::reader::{Context, Excuses, Table};
+use crate::reading::{Context, Excuses, Problem, ServiceType, Size, Table, expected};
 
 /// `subscriptions` are those that the wiring has made.
 pub fn read(

@@ -1,10 +1,9 @@
 use super::{configure, rate, rule, tariff};
 use crate::design::{Bus, Leasing, Quota, Service, ServiceKind, Subscription};
 use crate::kernel::{Meter, Time};
-use crate::scenario::catalogue::documented;
-use crate::scenario::defaults::OUR_CHOICE;
-use crate::scenario::forms::{Lifetime, Positive, Quantity, Size};
-use crate::scenario::reader::{Context, FromValue, Table};
+use crate::reading::{
+    Context, FromValue, Lifetime, OUR_CHOICE, Positive, Quantity, Size, Table, documented,
+};
 
 struct Tier<'a> {
     context: &'a Context<'a>,

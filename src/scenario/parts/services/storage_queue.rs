@@ -1,8 +1,7 @@
 use super::{bucket, rate, tariff};
 use crate::design::{Quota, Service, ServiceKind, Subscription};
 use crate::kernel::Units;
-use crate::scenario::forms::{Lifetime, Size};
-use crate::scenario::reader::Table;
+use crate::reading::{Lifetime, Size, Table};
 
 pub fn read(name: &str, table: &Table, subscriptions: Vec<Subscription>) -> Service {
     let context = table.context;

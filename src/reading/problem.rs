@@ -74,7 +74,7 @@ impl Problem {
 
 /// Everything that is wrong with a scenario, each with its place and what to do about it.
 #[derive(Clone, Debug)]
-pub struct Problems(pub(super) Vec<Problem>);
+pub struct Problems(pub(crate) Vec<Problem>);
 
 impl Problems {
     const MOST_SHOWN: usize = 20;

@@ -1,7 +1,7 @@
 //! Numbers in any locale: `1234.5`, `1,234.5`, `1.234,5` and `1 234,5`.
 
 use super::column::Column;
-use crate::scenario::units;
+use crate::reading::units;
 
 /// The number, if the cell is one with this decimal mark.
 pub fn number(cell: &str, mark: char) -> Option<f64> {

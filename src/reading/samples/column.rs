@@ -2,7 +2,7 @@
 
 use csv::StringRecord;
 
-use crate::scenario::units::plain_word;
+use crate::reading::units::plain_word;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// A title, or Excel's `sep=;`, may stand above the header.

@@ -1,10 +1,13 @@
 //! A consumer's table, with its host's profile to fall back on.
 
-use crate::scenario::catalogue::{Ground, assumed};
-use crate::scenario::defaults::OUR_CHOICE;
-use crate::scenario::forms::expected;
-use crate::scenario::reader::{FromValue, Table};
-use crate::scenario::value::{Value, spoken};
+use super::catalogue::{Ground, assumed};
+use super::defaults::OUR_CHOICE;
+use super::forms::expected;
+use super::reader::{FromValue, Table};
+use super::value::{Value, spoken};
+
+use crate::design::Linger;
+use crate::kernel::Time;
 
 pub struct Profile<'a> {
     pub table: &'a Table<'a>,
@@ -83,6 +86,27 @@ impl<'a> Profile<'a> {
             let (usual, ground) = self.grounded::<u32>("prefetch");
             self.table.usual("prefetch", usual.min(MOST), ground)
         })
+    }
+
+    /// How long a batch waits to fill: for `min_batch` if that is given, and otherwise as the SDK does.
+    pub fn linger(&self, batch: Option<u32>, longest: Time) -> Linger {
+        let Some(batch) = batch else { return Linger::default() };
+        let (table, (usual_wait, ground)) = (self.table, self.grounded::<Option<Time>>("max_wait"));
+        let (least, wait) = match usual_wait
+            .and_then(|usual| Some((table.count("min_batch", 1..=batch)?, usual)))
+        {
+            Some((least, usual)) => (
+                least,
+                table
+                    .within("max_wait", Time::ZERO..=longest, "is longer than the host allows")
+                    .unwrap_or_else(|| table.usual("max_wait", usual.min(longest), ground)),
+            ),
+            None => (batch, self.of_host::<Time>("linger").min(longest)),
+        };
+        Linger {
+            least: if wait > Time::ZERO { least as u16 } else { 0 },
+            wait_millis: (wait.0 / Time::millis(1).0) as u32,
+        }
     }
 
     pub fn word_of_host<T: Clone>(&self, key: &str, words: &[(&str, T)]) -> T {

@@ -68,7 +68,7 @@ pub struct Entry {
     pub basis: Basis,
     /// The source, or for an assumption what it stands for.
     pub note: String,
-    pub(super) value: Value,
+    pub(crate) value: Value,
     /// A bit for each kind of moment that makes it matter. `None` if it always does.
     used_on: Option<u64>,
 }

@@ -216,6 +216,28 @@ impl<'a> Table<'a> {
         holds
     }
 
+    /// The one of these keys that says what the table does, and its value.
+    pub fn verb(&self, verbs: &[&'static str]) -> Option<(&'static str, &'a Value)> {
+        let (first_key, first_value) = match self.value.entries()?.first() {
+            Some((key, value)) => (key.as_str(), value),
+            None => ("", self.value),
+        };
+        let found: Vec<&'static str> =
+            verbs.iter().copied().filter(|verb| self.has(verb)).collect();
+        let problem = match found[..] {
+            [verb] => return Some((verb, self.field(verb)?)),
+            [] => Problem::new(format!("{} does not say what to do", self.name))
+                .at(&first_value.key_origin)
+                .suggest(first_key, verbs),
+            [first, second, ..] => {
+                Problem::new(format!("{} has both `{first}` and `{second}`", self.name))
+                    .at(&self.value.get(second)?.key_origin)
+                    .help("split it in two")
+            }
+        };
+        self.context.accept(Err(problem))
+    }
+
     /// The table that `value` is, at `place` within this one.
     pub fn inner(&self, place: &str, value: &'a Value, name: impl Into<String>) -> Self {
         let path = self.path.as_ref().map(|path| joined(path, place).into());

@@ -2,11 +2,13 @@
 
 use indexmap::IndexMap;
 
-use crate::scenario::problem::Problem;
-use crate::scenario::reader::{Context, Table};
-use crate::scenario::value::Value;
+use super::problem::Problem;
+use super::reader::{Context, Table};
+use super::value::Value;
 
 const MOST_PARTS: usize = 1000;
+/// After a name and a slash.
+pub const DEAD_LETTERS: &str = "$dead_letter";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ServiceType {
