@@ -38,6 +38,8 @@ pub mod code;
 pub mod design;
 #[doc(hidden)]
 pub mod engine;
+#[doc(hidden)]
+pub mod faults;
 #[cfg(madsim)]
 pub mod hosted;
 #[doc(hidden)]

@@ -9,7 +9,6 @@ mod runtime;
 mod script;
 mod wire;
 
-use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
 pub use process::Launch;
@@ -17,6 +16,7 @@ pub use runtime::Runtime;
 pub use script::{Asked, Delivery, Positions, Question, Replies, Reply, Script};
 
 use crate::design::Handler;
+use crate::design::Opaque;
 
 /// What a handler is, whatever it is written in.
 pub trait Logic: Send + Sync {
@@ -36,14 +36,14 @@ pub struct Code {
 
 impl Code {
     /// As a [`Handler`] keeps it.
-    pub fn attached(self) -> Arc<dyn Any + Send + Sync> {
-        Arc::new(self)
+    pub fn attached(self) -> Opaque {
+        Opaque::new(self)
     }
 
     /// `None` for a handler that is a list of steps.
     #[inline]
     pub fn of(handler: &Handler) -> Option<&Self> {
-        handler.code.as_ref()?.downcast_ref()
+        handler.code.as_ref().map(Opaque::get)
     }
 
     pub fn timed(self, is_timed: bool) -> Self {

@@ -3,6 +3,9 @@ use std::sync::Arc;
 use super::{Backoff, Handler, Sdk};
 use crate::kernel::{Delay, Time};
 
+/// In one run.
+pub const MOST_REPLICAS: u32 = 10_000;
+
 #[derive(Clone, Debug)]
 pub struct Consumer {
     pub name: String,

@@ -1,8 +1,14 @@
-use crate::kernel::{Delay, Time};
+use super::Opaque;
+use crate::kernel::Delay;
 
 #[derive(Clone, Debug)]
 pub struct Fault {
-    pub kind: FaultKind,
+    pub verb: &'static str,
+    pub victim: Victim,
+    /// How many replicas or partitions it leaves its victim with, if it changes that.
+    pub new_size: Option<u32>,
+    /// Read it with `faults::harm_of`.
+    pub harm: Opaque,
     pub when: When,
     /// `None` is for good.
     pub lasts: Option<Delay>,
@@ -16,20 +22,17 @@ pub enum When {
     AnyMoment,
 }
 
-#[derive(Clone, Debug)]
-pub enum FaultKind {
-    Crash(Processes),
-    Stop { target: Processes, grace: Time, status: Option<u16> },
-    Pause(Processes),
-    Isolate { target: Processes, from: Option<Vec<Peer>> },
-    LoseReply { target: Processes, from: Option<Vec<Peer>> },
-    Outage(Facility),
-    Scale { consumer: usize, replicas: u32 },
-    AddPartitions { hub: usize, partitions: u32 },
-    Deploy { consumer: usize, grace: Time },
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Victim {
+    Processes(Processes),
+    Facility(Facility),
+    /// A consumer as a whole.
+    Fleet(usize),
+    /// Those of a service.
+    Partitions(usize),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Processes {
     Producer(usize),
     Replicas(usize, Which),
@@ -52,38 +55,17 @@ pub enum Facility {
     Sink(usize),
 }
 
-/// The other end of a link.
-#[derive(Clone, Copy, Debug)]
-pub enum Peer {
-    Facility(Facility),
-    Consumer(usize),
-}
-
-impl FaultKind {
-    pub fn processes(&self) -> Option<Processes> {
-        match *self {
-            Self::Crash(target)
-            | Self::Pause(target)
-            | Self::Stop { target, .. }
-            | Self::Isolate { target, .. }
-            | Self::LoseReply { target, .. } => Some(target),
-            Self::Outage(_)
-            | Self::Scale { .. }
-            | Self::AddPartitions { .. }
-            | Self::Deploy { .. } => None,
-        }
+impl Fault {
+    /// The size that it gives this victim.
+    pub fn resizes(&self, victim: Victim) -> Option<u32> {
+        self.new_size.filter(|_| self.victim == victim)
     }
 
-    pub fn verb(&self) -> &'static str {
-        match self {
-            Self::Crash(_) => "crash",
-            Self::Stop { .. } => "stop",
-            Self::Pause(_) => "pause",
-            Self::Isolate { .. } => "isolate",
-            Self::LoseReply { .. } => "lose_reply",
-            Self::Outage(_) => "outage",
-            Self::Scale { .. } | Self::AddPartitions { .. } => "scale",
-            Self::Deploy { .. } => "deploy",
+    /// The consumer whose replicas it strikes one by one, and which of them.
+    pub fn replicas(&self) -> Option<(usize, Which)> {
+        match self.victim {
+            Victim::Processes(Processes::Replicas(consumer, which)) => Some((consumer, which)),
+            _ => None,
         }
     }
 }

@@ -1,7 +1,4 @@
-use std::any::Any;
-use std::sync::Arc;
-
-use super::{Backoff, Filter};
+use super::{Backoff, Filter, Opaque};
 
 use crate::kernel::{Chance, Delay, Label, PartId, Purpose, Time};
 
@@ -12,8 +9,8 @@ pub struct Handler {
     /// Beyond this many earlier runs of a message, no condition can tell the difference.
     pub runs_that_matter: u32,
     /// If set, the code picks among `steps`, which are then no sequence but all that it may do.
-    /// Code is asked about a design, so its type stands above this module: see `Code::of`.
-    pub code: Option<Arc<dyn Any + Send + Sync>>,
+    /// Read it with `Code::of`.
+    pub code: Option<Opaque>,
 }
 
 #[derive(Clone, Debug)]

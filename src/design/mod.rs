@@ -10,6 +10,7 @@ mod key_hash;
 mod layout;
 mod lookup;
 mod metric;
+mod opaque;
 mod owed;
 mod plan;
 mod producer;
@@ -23,14 +24,15 @@ mod tariff;
 pub use bounds::{Bounds, FaultClass};
 pub use consumer::{
     Autoscale, Balancing, CheckpointEvery, CheckpointUnit, Consumer, Intake, LeaseIntake, Linger,
-    LogIntake, OnFailure, PollIntake, PushIntake, Sharing, Source, StartPosition,
+    LogIntake, MOST_REPLICAS, OnFailure, PollIntake, PushIntake, Sharing, Source, StartPosition,
 };
 pub use expectation::{Comparison, Expectation, Test};
-pub use fault::{Facility, Fault, FaultKind, Peer, Processes, When, Which};
+pub use fault::{Facility, Fault, Processes, Victim, When, Which};
 pub use filter::{Expression, Filter, Literal, Wildcard};
 pub use handler::{Action, Conditions, Handler, Step};
 pub use key_hash::KeyHash;
 pub use metric::{Metric, Unit};
+pub use opaque::Opaque;
 pub use plan::{Feed, FeedId, Message, Place, Plan, Role, Target};
 pub use producer::{Arrivals, Batching, Bodies, Producer};
 pub use retry::Backoff;
@@ -80,10 +82,7 @@ impl Design {
 
     /// The most replicas that the consumer ever has.
     pub fn most_replicas(&self, consumer: usize) -> u32 {
-        let scaled = self.faults.iter().filter_map(|fault| match fault.kind {
-            FaultKind::Scale { consumer: scaled, replicas } if scaled == consumer => Some(replicas),
-            _ => None,
-        });
+        let scaled = self.faults.iter().filter_map(|fault| fault.resizes(Victim::Fleet(consumer)));
         let spec = &self.consumers[consumer];
         scaled
             .chain(spec.autoscale.as_ref().map(|autoscale| autoscale.max))
@@ -92,10 +91,8 @@ impl Design {
 
     /// The most partitions that the service ever has.
     pub fn most_partitions(&self, service: usize) -> u32 {
-        let added = self.faults.iter().filter_map(|fault| match fault.kind {
-            FaultKind::AddPartitions { hub, partitions } if hub == service => Some(partitions),
-            _ => None,
-        });
+        let added =
+            self.faults.iter().filter_map(|fault| fault.resizes(Victim::Partitions(service)));
         added.fold(self.services[service].hub().map_or(0, |hub| hub.partitions), u32::max)
     }
 

@@ -138,10 +138,10 @@ impl Model for Hosting {
         if let Some(input) = if is_hosted { self.host(*id, input, env) } else { Some(input) } {
             self.world().step(node, input, env);
         }
-        if let Node::Supervisor(supervisor) = node {
+        if let Node::Supervisor(roster) = node {
             let runtime = Handle::current();
             for (&guest, &(_, machine)) in &lock(&self.state).guests {
-                if supervisor.has_paused(&self.world().plan, guest) {
+                if roster.has_paused(&self.world().plan, guest) {
                     runtime.pause(machine);
                 } else {
                     runtime.resume(machine);

@@ -122,4 +122,4 @@ pub trait Io: Env<Azure> {
     }
 }
 
-impl<E: Env<Azure>> Io for E {}
+impl<E: Env<Azure> + ?Sized> Io for E {}

@@ -99,10 +99,10 @@ pub enum Timer {
     Launch(u16),
     Strike(u16),
     StrikeAgain(u16),
-    /// `victim` is a node, or what a scale fault goes back to.
+    /// `note` is the replica that was drawn, or what the fault has to remember.
     Mend {
         fault: u16,
-        victim: Option<u16>,
+        note: Option<u16>,
     },
     Grace(NodeId),
     Restart(NodeId),

@@ -42,7 +42,7 @@ pub trait FromValue: Sized {
 }
 
 /// Keys that a table does not take here, each with what they are for.
-pub type Excuses = &'static [(&'static [&'static str], &'static str)];
+pub type Excuses<'a> = &'a [(&'a [&'a str], &'a str)];
 
 impl<'a> Context<'a> {
     pub fn new(models: Models<'a>, outside: &'a Outside) -> Self {

@@ -180,7 +180,7 @@ fn of_moment(plan: &Plan, moment: Moment) -> (&'static str, String) {
             format!("{what}, since {} had died", name(to))
         }
         Moment::FaultBegan { fault, .. } | Moment::FaultEnded { fault, .. } => {
-            plan.design.faults[fault].kind.verb().into()
+            plan.design.faults[fault].verb.into()
         }
         _ => String::new(),
     };

@@ -3,13 +3,12 @@
 mod losses;
 mod supervisor;
 
-use supervisor::Supervisor;
-
 use crate::apps::{
     LeaseIntake, LoadBalancer, LogIntake, PollIntake, Producer, PushIntake, Replica, Scaler, Sink,
     Workload,
 };
 use crate::design::{Balancing, Design, Intake, Place, Plan, Role, ServiceKind, Sharing};
+use crate::faults::Roster;
 use crate::kernel::{Chance, Delay, Env, Input, Loss, Meter, Model, NodeId, PartId, Time, Timeout};
 use crate::protocol::{Azure, Fact, Holding, Packet};
 use crate::services::event_grid::EventGrid;
@@ -24,7 +23,7 @@ pub struct World {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Node {
-    Supervisor(Supervisor),
+    Supervisor(Roster),
     ServiceBus(ServiceBus),
     EventHub(EventHub),
     CheckpointStore(CheckpointStore),
@@ -49,7 +48,7 @@ impl World {
     fn node(&self, id: NodeId, role: Role) -> Node {
         let plan = &self.plan;
         match role {
-            Role::Supervisor => Node::Supervisor(Supervisor::new(plan)),
+            Role::Supervisor => Node::Supervisor(Roster::new(plan)),
             Role::Service(service) => match plan.design.services[service].kind {
                 ServiceKind::Bus { .. } => Node::ServiceBus(ServiceBus::new(plan, service)),
                 ServiceKind::Hub { .. } => Node::EventHub(EventHub::new(plan, service)),
@@ -158,7 +157,7 @@ impl Model for World {
     fn step(&self, node: &mut Node, input: Input<Azure>, env: &mut impl Env<Azure>) {
         let plan = &self.plan;
         match node {
-            Node::Supervisor(node) => node.step(plan, input, env),
+            Node::Supervisor(roster) => supervisor::step(roster, plan, input, env),
             Node::ServiceBus(node) => node.step(plan, input, env),
             Node::EventHub(node) => node.step(plan, input, env),
             Node::CheckpointStore(node) => node.step(plan, input, env),

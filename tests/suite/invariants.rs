@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use brokerlab::design::{Action, FaultKind, Idempotence, Intake, Metric, ServiceKind};
+use brokerlab::design::{Action, Fault, Idempotence, Intake, Metric, ServiceKind, Victim};
+use brokerlab::faults;
 use brokerlab::protocol::Cause;
 use brokerlab::report;
 use brokerlab::scenario::Scenario;
@@ -164,8 +165,13 @@ fn the_generator_writes_every_host_and_step_and_chains_every_pair_of_services() 
 /// the draws of a fault go by its number.
 #[test]
 fn each_kind_of_fault_takes_effect_in_a_generated_scenario() {
-    let (mut idle, kind) =
-        variants!(FaultKind: Crash Stop Pause Isolate LoseReply Outage Scale AddPartitions Deploy);
+    // `scale` does two things, to replicas and to partitions.
+    let kind = |fault: &Fault| match fault.victim {
+        Victim::Partitions(_) => "partitions",
+        _ => fault.verb,
+    };
+    let mut idle: BTreeSet<_> =
+        faults::KINDS.iter().map(|kind| kind.verb).chain(["partitions"]).collect();
     let outcome = |scenario: &Scenario| {
         let point = &study::run(scenario, seeds(2), &|_| {}).points[0];
         [Metric::Effects, Metric::HandlerRuns, Metric::LatencyMax]
@@ -173,7 +179,7 @@ fn each_kind_of_fault_takes_effect_in_a_generated_scenario() {
     };
     for text in samples(3000) {
         let mut scenario = load(&text, &[]);
-        let last = scenario.points[0].design.faults.last().map(|fault| kind(&fault.kind));
+        let last = scenario.points[0].design.faults.last().map(kind);
         if let Some(last) = last.filter(|last| idle.contains(last)) {
             let struck = outcome(&scenario);
             scenario.points[0].design.faults.pop();

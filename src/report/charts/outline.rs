@@ -3,8 +3,8 @@
 use indexmap::IndexSet;
 
 use crate::design::{
-    Action, Consumer, Design, Facility, FaultKind, Idempotence, Intake, Processes, Service,
-    ServiceKind, Sink, Source,
+    Action, Consumer, Design, Facility, Idempotence, Intake, Processes, Service, ServiceKind, Sink,
+    Source, Victim,
 };
 use crate::report::numbers::{counted, duration};
 use crate::scenario::Point;
@@ -93,23 +93,20 @@ fn sink_details(sink: &Sink) -> Vec<Option<String>> {
     ]
 }
 
-fn victim(kind: &FaultKind) -> Option<Id> {
-    Some(match *kind {
-        FaultKind::Outage(Facility::Sink(sink)) => Id::Sink(sink),
-        FaultKind::Outage(
+fn part_of(victim: Victim) -> Id {
+    match victim {
+        Victim::Facility(Facility::Sink(sink)) => Id::Sink(sink),
+        Victim::Facility(
             Facility::Service(service)
             | Facility::Checkpoints(service)
             | Facility::DeadLetters(service),
         )
-        | FaultKind::AddPartitions { hub: service, .. } => Id::Service(service),
-        FaultKind::Scale { consumer, .. } | FaultKind::Deploy { consumer, .. } => {
+        | Victim::Partitions(service) => Id::Service(service),
+        Victim::Processes(Processes::Replicas(consumer, _)) | Victim::Fleet(consumer) => {
             Id::Consumer(consumer)
         }
-        _ => match kind.processes()? {
-            Processes::Producer(producer) => Id::Producer(producer),
-            Processes::Replicas(consumer, _) => Id::Consumer(consumer),
-        },
-    })
+        Victim::Processes(Processes::Producer(producer)) => Id::Producer(producer),
+    }
 }
 
 fn feed_label(design: &Design, source: Source) -> String {
@@ -165,12 +162,12 @@ impl Outline {
     pub fn of(point: &Point) -> Self {
         let design = &point.design;
         let part = |id, name: &String, details: Vec<Option<String>>| {
-            let faults = design.faults.iter().filter(|fault| victim(&fault.kind) == Some(id));
+            let faults = design.faults.iter().filter(|fault| part_of(fault.victim) == id);
             Part {
                 id,
                 name: name.clone(),
                 details: details.into_iter().flatten().collect(),
-                faults: faults.map(|fault| fault.kind.verb()).collect(),
+                faults: faults.map(|fault| fault.verb).collect(),
             }
         };
         let producers = design.producers.iter().enumerate().map(|(position, producer)| {

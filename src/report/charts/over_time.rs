@@ -10,7 +10,8 @@ use super::canvas::{
     write,
 };
 use super::{Gallery, selection};
-use crate::design::{Design, FaultKind};
+use crate::design::Design;
+use crate::faults::{Course, harm_of};
 use crate::ledger::{Activity, Steps};
 use crate::report::document::Chart;
 use crate::report::numbers::duration;
@@ -173,16 +174,14 @@ impl Run<'_> {
 
     fn faults(&self) -> impl Iterator<Item = (&'static str, f64, f64)> {
         let strikes = self.activity.faults.iter().map(|strike| {
-            let (kind, began) = (&self.design.faults[strike.fault].kind, strike.began.as_seconds());
-            let is_instant = matches!(
-                kind,
-                FaultKind::LoseReply { .. }
-                    | FaultKind::Scale { .. }
-                    | FaultKind::AddPartitions { .. }
-                    | FaultKind::Deploy { .. }
-            );
+            let (fault, began) = (&self.design.faults[strike.fault], strike.began.as_seconds());
+
             let ended = strike.ended.map_or(self.known_until(), |time| time.as_seconds());
-            (kind.verb(), began, if is_instant { began } else { ended })
+            (
+                fault.verb,
+                began,
+                if harm_of(fault).course() == Course::Lasting { ended } else { began },
+            )
         });
         strikes.filter(|&(_, began, _)| began < self.x.range.end)
     }

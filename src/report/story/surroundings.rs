@@ -3,7 +3,8 @@
 use super::Beat;
 use super::sentences::note;
 use super::teller::Teller;
-use crate::design::{Facility, FaultKind};
+use crate::design::{Fault, Victim};
+use crate::faults::harm_of;
 use crate::kernel::NodeId;
 use crate::ledger::Entry;
 use crate::protocol::{Fact, Moment};
@@ -34,10 +35,10 @@ impl Teller<'_> {
         };
         Some(match moment {
             Moment::FaultBegan { fault, node } => {
-                self.fault(&self.plan.design.faults[fault].kind, node, true)?.ominous()
+                self.fault(&self.plan.design.faults[fault], node, true)?.ominous()
             }
             Moment::FaultEnded { fault, node } => {
-                self.fault(&self.plan.design.faults[fault].kind, node, false)?
+                self.fault(&self.plan.design.faults[fault], node, false)?
             }
             Moment::Throttled => note(
                 node,
@@ -171,51 +172,20 @@ impl Teller<'_> {
         })
     }
 
-    fn fault(&self, kind: &FaultKind, node: NodeId, begins: bool) -> Option<Beat> {
-        let design = &self.plan.design;
-        let of_consumer = |consumer: usize, words: String| {
-            // The note sits on one replica's lifeline, so it too must name the whole consumer.
-            let sentence = format!("{} {words}", design.consumers[consumer].name);
-            Some(note(self.plan.replica_nodes(consumer).next()?, sentence.clone(), sentence))
-        };
-        let words = match (kind, begins) {
-            (FaultKind::Crash(_), true) => "crashes",
-            (FaultKind::Stop { .. }, true) => "is asked to stop",
-            (FaultKind::Pause(_), true) => "freezes",
-            (FaultKind::Pause(_), false) => "wakes up",
-            (FaultKind::Isolate { .. }, true) => "is cut off",
-            (FaultKind::Isolate { .. }, false) => "is connected again",
-            (FaultKind::Outage(Facility::DeadLetters(_)), _) => {
-                if begins {
-                    "loses its dead-letter store"
-                } else {
-                    "has its dead-letter store back"
-                }
-            }
-            (FaultKind::Outage(_), _) => {
-                if begins {
-                    "goes down"
-                } else {
-                    "is back"
-                }
-            }
-            (&FaultKind::Scale { consumer, replicas }, true) => {
-                return of_consumer(consumer, format!("is scaled to {replicas}"));
-            }
-            (&FaultKind::Scale { consumer, .. }, false) => {
-                return of_consumer(consumer, "is scaled back".into());
-            }
-            (&FaultKind::Deploy { consumer, .. }, true) => {
-                return of_consumer(consumer, "is redeployed".into());
-            }
-            (&FaultKind::AddPartitions { hub, partitions }, true) => {
+    fn fault(&self, fault: &Fault, node: NodeId, begins: bool) -> Option<Beat> {
+        let words = harm_of(fault).words(begins)?;
+        let node = match fault.victim {
+            Victim::Fleet(consumer) => {
+                // The note sits on one replica's lifeline, so it too must name the whole consumer.
+                let sentence = format!("{} {words}", self.plan.design.consumers[consumer].name);
                 return Some(note(
-                    self.plan.service_node(hub),
-                    format!("{} grows to {partitions} partitions", design.services[hub].name),
-                    format!("{partitions} partitions"),
+                    self.plan.replica_nodes(consumer).next()?,
+                    sentence.clone(),
+                    sentence,
                 ));
             }
-            _ => return None,
+            Victim::Partitions(service) => self.plan.service_node(service),
+            Victim::Processes(_) | Victim::Facility(_) => node,
         };
         Some(note(node, format!("{} {words}", self.name(node)), words))
     }

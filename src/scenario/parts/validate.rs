@@ -1,10 +1,10 @@
 //! What can be judged only once every table has been read.
 
 use super::connections;
-use super::consumer::MOST_REPLICAS;
+
 use super::producer::MOST_PAIRS;
 use crate::design::{
-    Action, Design, Expectation, FeedId, Intake, Metric, Place, Plan, Processes, Which,
+    Action, Design, Expectation, FeedId, Intake, MOST_REPLICAS, Metric, Place, Plan, Which,
 };
 use crate::reading::{Names, Problem, Table};
 
@@ -126,18 +126,13 @@ fn references(top: &Table, names: &Names, design: &Design) {
         }
     }
     for (fault, written) in design.faults.iter().zip(top.listed_tables("fault", "")) {
-        if let Some(Processes::Replicas(consumer, Which::One(replica))) = fault.kind.processes() {
+        if let Some((consumer, Which::One(replica))) = fault.replicas() {
             let most = design.most_replicas(consumer);
             let help = format!(
                 "`{}` has at most {most}, numbered from 1",
                 design.consumers[consumer].name
             );
-            written.ensure(
-                fault.kind.verb(),
-                replica < most,
-                "names a replica that never exists",
-                help,
-            );
+            written.ensure(fault.verb, replica < most, "names a replica that never exists", help);
         }
     }
 }

@@ -1,7 +1,8 @@
 //! What the wiring of a design says about which runs are equivalent.
 
-use crate::design::{Action, Consumer, FaultKind, Intake, OnFailure, Plan, Processes, Role, When};
+use crate::design::{Action, Consumer, Intake, OnFailure, Plan, Role, Victim, When};
 use crate::engine::check::Reductions;
+use crate::faults::harm_of;
 use crate::kernel::{Input, NodeId, Time};
 use crate::protocol::Timer;
 use crate::world::World;
@@ -28,18 +29,11 @@ pub fn of(plan: &Plan) -> Reductions<World> {
 /// Whether nothing tells a consumer's replicas apart: no fault of the scenario, and no store of their own.
 fn are_twins(plan: &Plan, consumer: usize) -> bool {
     let (design, spec) = (&plan.design, &plan.design.consumers[consumer]);
-    let singles_out =
-        design.faults.iter().any(|fault| match (&fault.kind, fault.kind.processes()) {
-            (
-                &(FaultKind::Scale { consumer: struck, .. }
-                | FaultKind::Deploy { consumer: struck, .. }),
-                _,
-            ) => struck == consumer,
-            (_, Some(Processes::Replicas(struck, _))) => {
-                struck == consumer && !matches!(fault.when, When::AnyMoment)
-            }
-            _ => false,
-        });
+    let singles_out = design.faults.iter().any(|fault| {
+        let strikes_replicas = fault.replicas().is_some_and(|(struck, _)| struck == consumer);
+        fault.victim == Victim::Fleet(consumer)
+            || (strikes_replicas && !matches!(fault.when, When::AnyMoment))
+    });
     let mut owners = design
         .services
         .iter()
@@ -57,12 +51,7 @@ fn are_twins(plan: &Plan, consumer: usize) -> bool {
 fn circle(plan: &Plan, node: NodeId, role: Role) -> Option<NodeId> {
     let design = &plan.design;
     // A process that is stopping tells the platform when it is done.
-    let can_stop = design.faults.iter().any(|fault| {
-        matches!(
-            fault.kind,
-            FaultKind::Stop { .. } | FaultKind::Scale { .. } | FaultKind::Deploy { .. }
-        )
-    });
+    let can_stop = design.faults.iter().any(|fault| harm_of(fault).stops_processes());
     let has_transactions =
         design.consumers.iter().any(|consumer| consumer.handler.transaction().is_some());
     let forwards = |service: usize| {

@@ -4,7 +4,7 @@ use toml::{Table, Value};
 
 use super::survey::Strike;
 use super::{Luck, NamedDraw, Trace};
-use crate::design::{Message, Plan, Processes, Role, Which};
+use crate::design::{Message, Plan, Role, Which};
 use crate::kernel::Time;
 use crate::scenario::edit::{self, set};
 
@@ -80,14 +80,14 @@ impl Sketch {
 }
 
 fn one_off(plan: &Plan, written: &Table, strike: &Strike) -> Table {
-    let (mut fault, kind) = (written.clone(), &plan.design.faults[strike.fault].kind);
+    let (mut fault, spec) = (written.clone(), &plan.design.faults[strike.fault]);
     fault.remove("every");
     set(&mut fault, "at", strike.at);
     strike.lasts.into_iter().for_each(|length| set(&mut fault, "for", length));
-    if let (Some(Processes::Replicas(_, Which::Any | Which::One(_))), Role::Replica(..)) =
-        (kind.processes(), plan.roles[strike.node.index()])
+    if let (Some((_, Which::Any | Which::One(_))), Role::Replica(..)) =
+        (spec.replicas(), plan.roles[strike.node.index()])
     {
-        set(&mut fault, kind.verb(), plan.node_name(strike.node));
+        set(&mut fault, spec.verb, plan.node_name(strike.node));
     }
     fault
 }

@@ -1,5 +1,4 @@
-use super::MOST_REPLICAS;
-use crate::design::{Autoscale, Intake};
+use crate::design::{Autoscale, Intake, MOST_REPLICAS};
 use crate::kernel::{Chance, Time};
 use crate::reading::{Kind, OUR_CHOICE, Positive, Profile, Quantity};
 

@@ -6,13 +6,13 @@ mod log;
 mod poll;
 
 use super::{code, sdk, steps};
-use crate::design::{Backoff, Consumer, Intake, PushIntake, Service, ServiceKind, Source};
+use crate::design::{
+    Backoff, Consumer, Intake, MOST_REPLICAS, PushIntake, Service, ServiceKind, Source,
+};
 use crate::kernel::Time;
 use crate::reading::{
     Excuses, Names, OUR_CHOICE, Positive, Profile, Quantity, Rate, Status, Table,
 };
-
-pub const MOST_REPLICAS: u32 = 10_000;
 
 const EXCUSES: Excuses = &[
     (&["concurrency"], "queues and webhooks; Event Hubs runs one call at a time per partition"),

@@ -3,7 +3,7 @@
 use toml::Table;
 
 use super::{Cut, counted};
-use crate::design::{Bounds, Consumer, Design, FaultClass, FaultKind};
+use crate::design::{Bounds, Consumer, Design, FaultClass};
 
 use crate::scenario::edit::{self, set};
 
@@ -69,11 +69,11 @@ impl Cut<'_> {
     /// Other faults may name the replicas and partitions that these add, so they cannot be left out.
     pub(super) fn resize_once(&mut self) {
         for (position, fault) in self.design.faults.iter().enumerate() {
-            if matches!(fault.kind, FaultKind::Scale { .. } | FaultKind::AddPartitions { .. })
+            if fault.new_size.is_some()
                 && let Some(gap) = self.fault(position).remove("every")
             {
                 set(self.fault(position), "at", gap);
-                self.cuts.push(format!("the recurring {} strikes once", fault.kind.verb()));
+                self.cuts.push(format!("the recurring {} strikes once", fault.verb));
             }
         }
     }
@@ -104,9 +104,7 @@ impl Cut<'_> {
             faults.iter().zip(std::mem::take(edit::list(&mut self.document, "fault")))
         {
             match written.get("every") {
-                Some(_) => {
-                    self.cuts.push(format!("the recurring {} is left out", fault.kind.verb()))
-                }
+                Some(_) => self.cuts.push(format!("the recurring {} is left out", fault.verb)),
                 None => kept.push(written),
             }
         }

@@ -25,7 +25,7 @@ fn occasions(design: &Design, bounds: &Bounds) -> impl Iterator<Item = Occasion>
             let (begins, latest) = time.range();
             let length = fault.lasts.as_ref().map_or(Time::ZERO, |length| length.range().1);
             Some(Occasion {
-                name: format!("the {}", fault.kind.verb()),
+                name: format!("the {}", fault.verb),
                 fault: Some((position, latest)),
                 begins,
                 ends: latest + length,

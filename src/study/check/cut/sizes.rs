@@ -3,28 +3,22 @@
 use std::collections::BTreeSet;
 
 use super::{Cut, counted};
-use crate::design::{FaultClass, FaultKind, Intake, Processes, Which};
+use crate::design::{FaultClass, Intake, Victim, Which};
 use crate::scenario::edit::{self, set};
 
 impl Cut<'_> {
     /// Returns how many it starts with, and the most that it has.
     pub(super) fn replicas(&mut self, consumer: usize) -> (u32, u32) {
         let (design, spec) = (self.design, &self.design.consumers[consumer]);
-        let named = design.faults.iter().filter_map(|fault| match fault.kind.processes() {
-            Some(Processes::Replicas(struck, Which::One(replica))) if struck == consumer => {
-                Some(replica + 1)
-            }
+        let named = design.faults.iter().filter_map(|fault| match fault.replicas() {
+            Some((struck, Which::One(replica))) if struck == consumer => Some(replica + 1),
             _ => None,
         });
         let (before, most) =
             (design.most_replicas(consumer), named.fold(self.bounds.replicas, u32::max));
-        let scaled =
-            design.faults.iter().enumerate().filter_map(|(position, fault)| match fault.kind {
-                FaultKind::Scale { consumer: scaled, replicas } if scaled == consumer => {
-                    Some((position, replicas))
-                }
-                _ => None,
-            });
+        let scaled = design.faults.iter().enumerate().filter_map(|(position, fault)| {
+            Some((position, fault.resizes(Victim::Fleet(consumer))?))
+        });
         // Sizes keep their order as far as they can, so that scaling still moves something.
         let sizes: BTreeSet<u32> =
             scaled.clone().map(|(_, size)| size).chain([spec.replicas, before]).collect();
@@ -101,7 +95,7 @@ impl Cut<'_> {
             let first = hub.partitions.min(most - u32::from(hub.partitions < before)).max(named);
             set(edit::table(&mut self.document, &edit::service_path(service)), "partitions", first);
             for (fault, spec) in design.faults.iter().enumerate() {
-                if matches!(spec.kind, FaultKind::AddPartitions { hub, .. } if hub == position) {
+                if spec.resizes(Victim::Partitions(position)).is_some() {
                     set(self.fault(fault), "partitions", most);
                 }
             }

@@ -63,9 +63,9 @@ impl Cut<'_> {
             if let When::At(time) | When::Every(time) = &fault.when
                 && self.fault(position).contains_key("at")
             {
-                self.note_tail(format!("the time of the {}", fault.kind.verb()), time);
+                self.note_tail(format!("the time of the {}", fault.verb), time);
                 fault.lasts.iter().for_each(|length| {
-                    self.note_tail(format!("the length of the {}", fault.kind.verb()), length)
+                    self.note_tail(format!("the length of the {}", fault.verb), length)
                 });
             }
         }
