@@ -57,7 +57,8 @@ pub mod reading;
 pub mod report;
 #[doc(hidden)]
 pub mod scenario;
-mod services;
+#[doc(hidden)]
+pub mod services;
 #[doc(hidden)]
 pub mod study;
 #[doc(hidden)]

@@ -4,6 +4,7 @@ use super::change::{Edit, table_at};
 use crate::design::Intake;
 use crate::import::names;
 use crate::scenario::Point;
+use crate::services::kind_of;
 
 pub fn name(point: &Point, edit: &Edit) -> Option<String> {
     let [kind, part, ..] = &edit.table[..] else { return None };
@@ -29,7 +30,7 @@ pub fn name(point: &Point, edit: &Edit) -> Option<String> {
     let (trigger, has_sessions) = match &consumer.intake {
         Intake::Push(_) => ("http", false),
         intake => (
-            design.services[consumer.source?.service].model_name(),
+            kind_of(&design.services[consumer.source?.service]).model,
             matches!(intake, Intake::Lease(lease) if lease.session_idle_timeout.is_some()),
         ),
     };

@@ -1,6 +1,6 @@
 //! Passes each HTTP request to one living replica, and its answer back.
 
-use crate::design::{Intake, Place, Plan, Role, ServiceKind};
+use crate::design::{Intake, Place, Plan, Role};
 use crate::kernel::{Input, Label, NodeId, Time, TimerId, Window};
 use crate::protocol::{
     Answer, Azure, Batch, Body, Call, Envelope, Holding, Io, Moment, Packet, Signal, Timer, purpose,
@@ -32,10 +32,7 @@ struct Request {
 /// How long an answer is of any use to the caller.
 fn patience_of(plan: &Plan, caller: NodeId) -> Option<Time> {
     match *plan.roles.get(caller.index())? {
-        Role::Service(service) => match &plan.design.services[service].kind {
-            ServiceKind::Grid(rules) => Some(rules.late_answer_window),
-            _ => None,
-        },
+        Role::Service(service) => plan.design.services[service].push_patience,
         _ => plan.sdk_of(caller)?.http_timeout.as_fixed(),
     }
 }

@@ -135,20 +135,15 @@ impl Producer {
     fn lane_of(&self, plan: &Plan, Envelope { message, keyed, .. }: Envelope) -> Option<u32> {
         let (spec, key) = (self.spec(plan), plan.key_of(message));
         let service = &plan.design.services[spec.to];
-        match service.hub() {
+        match &service.log {
             _ if spec.batching.is_none() => key,
-            Some(hub) if self.picks_partitions(plan) => {
+            Some(log) if self.picks_partitions(plan) => {
                 let hashed = keyed
-                    .then(|| plan.partition_of(message, spec.sdk.key_hash, hub.partitions))
+                    .then(|| plan.partition_of(message, spec.sdk.key_hash, log.partitions))
                     .flatten();
-                hashed.or(Some(key.unwrap_or(message.0) % hub.partitions))
+                hashed.or(Some(key.unwrap_or(message.0) % log.partitions))
             }
-            // A batch goes to one partition, and so takes one key.
-            hub if keyed
-                && (hub.is_some() || service.bus().is_some_and(|bus| bus.is_partitioned)) =>
-            {
-                key
-            }
+            _ if keyed && service.is_partitioned => key,
             _ => Some(0),
         }
     }

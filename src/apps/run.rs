@@ -346,7 +346,7 @@ impl Run {
             }
             &Action::Enlist { service, .. } => {
                 if self.transaction == Transaction::None
-                    && let Some(limit) = host.plan.design.services[service].transaction_timeout()
+                    && let Some(limit) = host.plan.design.services[service].transaction_timeout
                 {
                     self.transaction =
                         Transaction::Open(host.env.set_timer(Timer::Transaction(self.slot), limit));
@@ -373,7 +373,7 @@ impl Run {
         let (sdk, first) =
             (&host.spec.sdk, self.chosen(step).next().map(|item| item.envelope.message));
         self.posting = match first
-            .filter(|_| sdk.speaks_kafka && host.plan.design.services[service].hub().is_some())
+            .filter(|_| sdk.speaks_kafka && host.plan.design.services[service].log.is_some())
         {
             Some(message) => Posting::Routed {
                 hash: sdk.key_hash,

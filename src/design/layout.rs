@@ -62,7 +62,7 @@ impl Plan {
             add(Some(Role::Service(service)));
         }
         for (service, spec) in design.services.iter().enumerate() {
-            self.stores.push(add(spec.hub().map(|_| Role::CheckpointStore(service))));
+            self.stores.push(add(spec.log.as_ref().map(|_| Role::CheckpointStore(service))));
         }
         for (consumer, spec) in design.consumers.iter().enumerate() {
             let is_http = matches!(spec.intake, Intake::Push(_));

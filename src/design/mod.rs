@@ -37,10 +37,7 @@ pub use plan::{Feed, FeedId, Message, Place, Plan, Role, Target};
 pub use producer::{Arrivals, Batching, Bodies, Producer};
 pub use retry::Backoff;
 pub use sdk::{Client, Sdk};
-pub use service::{
-    Bus, GridRules, Health, Hub, Leasing, Pushing, Quota, Rule, Service, ServiceKind, StatusRules,
-    Subscription, Way,
-};
+pub use service::{Feature, Leasing, Log, Pushing, Quota, Rule, Service, Subscription, Way};
 pub use sink::{Idempotence, Protection, RateLimit, Sink};
 pub use tariff::Tariff;
 
@@ -93,7 +90,7 @@ impl Design {
     pub fn most_partitions(&self, service: usize) -> u32 {
         let added =
             self.faults.iter().filter_map(|fault| fault.resizes(Victim::Partitions(service)));
-        added.fold(self.services[service].hub().map_or(0, |hub| hub.partitions), u32::max)
+        added.fold(self.services[service].log.as_ref().map_or(0, |log| log.partitions), u32::max)
     }
 
     pub fn has_code(&self) -> bool {

@@ -135,10 +135,7 @@ impl Routes {
             design.producers.iter().map(|producer| Stop::Service(producer.to).index(plan));
         distances(&next, entrances).into_iter().for_each(|(stop, distance)| depth[stop] = distance);
 
-        let deduplicates = design
-            .services
-            .iter()
-            .any(|service| service.bus().is_some_and(|bus| bus.duplicate_window.is_some()));
+        let deduplicates = design.services.iter().any(|service| service.duplicate_window.is_some());
         Self { reach, depth, converges, ids_matter: deduplicates || design.has_code() }
     }
 }

@@ -17,9 +17,9 @@ pub struct Client {
 
 #[derive(Clone, Debug)]
 pub struct Sdk {
-    pub service_bus: Client,
-    pub event_hubs: Client,
-    pub event_grid: Client,
+    /// By kind of service.
+    pub clients: Vec<Client>,
+    /// For checkpoints, which are blobs.
     pub storage: Client,
     /// For sinks and `call` steps.
     pub http_timeout: Delay,

@@ -1,13 +1,13 @@
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use super::{Client, Filter, Opaque, Sdk, Source, Tariff};
+use crate::kernel::{Meter, Time};
 
-use super::{Client, Filter, Sdk, Tariff};
-use crate::kernel::{Delay, Meter, Time};
-
-#[derive(Clone, Debug)]
+/// The default has no features, and turns off all that can be off.
+#[derive(Clone, Debug, Default)]
 pub struct Service {
     pub name: String,
-    pub kind: ServiceKind,
+    /// Its position in `services::KINDS`.
+    pub kind: usize,
+    pub features: &'static [Feature],
     /// A queue has one.
     pub subscriptions: Vec<Subscription>,
     pub max_message_size: u64,
@@ -16,14 +16,49 @@ pub struct Service {
     pub namespace: Option<String>,
     pub quotas: Vec<Quota>,
     pub tariff: Tariff,
+    /// Of all that it holds.
+    pub max_size: Option<u64>,
+    /// For a service whose subscriptions have none of their own.
+    pub ttl: Option<Time>,
+    pub duplicate_window: Option<Time>,
+    /// A batch goes to one partition, and so takes one key.
+    pub is_partitioned: bool,
+    /// How often a message may be forwarded.
+    pub most_hops: Option<u8>,
+    pub credits_per_settlement: u64,
+    /// `None` on a tier without transactions.
+    pub transaction_timeout: Option<Time>,
+    /// How long the answer to a push is of any use to it.
+    pub push_patience: Option<Time>,
+    pub log: Option<Log>,
+    /// The settings that only its own node reads.
+    pub own: Option<Opaque>,
 }
 
-#[derive(Clone, Debug)]
-pub enum ServiceKind {
-    Bus(Bus),
-    Hub(Hub),
-    Grid(Arc<GridRules>),
-    Storage { ttl: Option<Time> },
+/// What one kind of service offers and another does not. Code outside its folder asks for these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Feature {
+    /// A send can hold several messages.
+    Batches,
+    /// A message can ask to be delayed, or to expire.
+    Delays,
+    /// A read is answered at once, and hides what it returns. Otherwise it waits for messages.
+    Polling,
+    Sessions,
+    Deferral,
+    DuplicateDetection,
+    /// A settlement and a send to another of its kind can be one transaction.
+    Transfers,
+    /// Another service can deliver into it.
+    Destination,
+    /// What it delivers has an id, even if the producer gave none.
+    GivesIds,
+    /// Its dead letters are blobs, which any host can read, in a store that fails by itself.
+    DeadLetterStore,
+    /// Its basic and standard tiers are the same product at lower prices.
+    CheaperTiers,
+    /// Its premium tier has no quotas.
+    UnthrottledPremium,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -70,17 +105,6 @@ impl Subscription {
     }
 }
 
-#[derive(Clone, Debug)]
-pub struct Bus {
-    pub duplicate_window: Option<Time>,
-    pub is_partitioned: bool,
-    pub max_size: u64,
-    pub most_hops: u8,
-    pub credits_per_settlement: u64,
-    /// `None` on a tier without transactions.
-    pub transaction_timeout: Option<Time>,
-}
-
 /// How a subscription lends its messages out under a lock: Service Bus, and Event Grid's pull.
 #[derive(Clone, Debug)]
 pub struct Leasing {
@@ -97,8 +121,9 @@ pub struct Leasing {
     pub partitions: u32,
 }
 
+/// How a service keeps partitions for readers, who note their progress in a checkpoint store.
 #[derive(Clone, Debug)]
-pub struct Hub {
+pub struct Log {
     /// At the start. A `scale` fault can add more.
     pub partitions: u32,
     /// `None` on tiers where they cannot be added.
@@ -108,8 +133,6 @@ pub struct Hub {
     /// Otherwise reading resumes silently at the oldest event.
     pub refuses_expired_position: bool,
     pub has_kafka: bool,
-    /// `None` on tiers without transactions.
-    pub transaction_timeout: Option<Time>,
 }
 
 /// How an Event Grid subscription pushes.
@@ -125,79 +148,18 @@ pub struct Pushing {
     pub map_key: bool,
 }
 
-#[derive(Clone, Debug)]
-pub struct GridRules {
-    pub dispatch_delay: Delay,
-    /// How late the checker lets a first attempt be.
-    pub longest_hold_back: Time,
-    pub answer_timeout: Time,
-    pub retries_timeouts: bool,
-    pub late_answer_window: Time,
-    pub late_success_counts: bool,
-    pub success: Vec<u16>,
-    /// The gap after each failed attempt. The last one repeats.
-    pub retry_steps: Vec<Time>,
-    /// Whether a gap runs from the start of the failed attempt, and not from its end.
-    pub gaps_include_attempt: bool,
-    /// Extra wait, as a share of the gap.
-    pub jitter: f64,
-    pub least_wait: Time,
-    pub webhook: StatusRules,
-    pub azure_resource: StatusRules,
-    pub health: Option<Health>,
-    pub dead_letter_delay: Time,
-    pub dead_letter_patience: Time,
-}
-
-#[derive(Clone, Debug)]
-pub struct StatusRules {
-    pub never_retried: Vec<u16>,
-    pub least_wait: BTreeMap<u16, Time>,
-}
-
-/// When Event Grid holds back everything for an endpoint.
-#[derive(Clone, Debug)]
-pub struct Health {
-    pub failures_in_a_row: u16,
-    /// For each time in a row that this happens. The last one repeats.
-    pub delays: Vec<Time>,
-    /// By the status of the last failure.
-    pub probation: BTreeMap<u16, Time>,
-}
-
 impl Service {
     #[inline]
     pub fn client<'a>(&self, sdk: &'a Sdk) -> &'a Client {
-        match self.kind {
-            ServiceKind::Bus(_) => &sdk.service_bus,
-            ServiceKind::Hub(_) => &sdk.event_hubs,
-            ServiceKind::Grid(_) => &sdk.event_grid,
-            ServiceKind::Storage { .. } => &sdk.storage,
-        }
+        &sdk.clients[self.kind]
     }
 
-    /// Its file in `models/`, and its table in a host's profile.
-    pub fn model_name(&self) -> &'static str {
-        match self.kind {
-            ServiceKind::Bus(_) => "service_bus",
-            ServiceKind::Hub(_) => "event_hubs",
-            ServiceKind::Grid(_) => "event_grid",
-            ServiceKind::Storage { .. } => "storage_queue",
-        }
+    pub fn has(&self, feature: Feature) -> bool {
+        self.features.contains(&feature)
     }
 
-    /// Whether a message can ask to be delayed, or to expire.
-    pub fn is_queue(&self) -> bool {
-        matches!(self.kind, ServiceKind::Bus(_) | ServiceKind::Storage { .. })
-    }
-
-    pub fn hub(&self) -> Option<&Hub> {
-        if let ServiceKind::Hub(hub) = &self.kind { Some(hub) } else { None }
-    }
-
-    #[inline]
-    pub fn bus(&self) -> Option<&Bus> {
-        if let ServiceKind::Bus(bus) = &self.kind { Some(bus) } else { None }
+    pub fn leasing_of(&self, source: Source) -> Option<&Leasing> {
+        self.subscriptions[source.subscription].leasing.as_ref()
     }
 
     pub fn has_sessions(&self) -> bool {
@@ -206,15 +168,8 @@ impl Service {
             .any(|one| one.leasing.as_ref().is_some_and(|leasing| leasing.sessions))
     }
 
-    pub fn transaction_timeout(&self) -> Option<Time> {
-        self.bus()
-            .and_then(|bus| bus.transaction_timeout)
-            .or_else(|| self.hub()?.transaction_timeout)
-    }
-
     /// Whether the two share their quotas and their capacity.
     pub fn shares_namespace(&self, other: &Self) -> bool {
-        let same_kind = std::mem::discriminant(&self.kind) == std::mem::discriminant(&other.kind);
-        same_kind && self.namespace.is_some() && self.namespace == other.namespace
+        self.kind == other.kind && self.namespace.is_some() && self.namespace == other.namespace
     }
 }

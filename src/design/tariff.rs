@@ -1,5 +1,5 @@
 /// What a service costs, in US dollars.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tariff {
     /// Services of one name add their operations up, and pay the monthly charge once.
     pub name: String,

@@ -31,8 +31,10 @@ fn read(written: &Written) -> Option<Box<dyn Harm>> {
 fn read_growth(Written { table, target, names, design }: &Written) -> Option<Growth> {
     table.field("partitions");
     let service = names.service(target)?;
-    let range =
-        design.services[service].hub().and_then(|log| Some(log.partitions..=log.may_grow_to?));
+    let range = design.services[service]
+        .log
+        .as_ref()
+        .and_then(|log| Some(log.partitions..=log.may_grow_to?));
     table.ensure(
         "scale",
         range.is_some(),

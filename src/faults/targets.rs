@@ -1,8 +1,8 @@
 //! The parts of a design that a fault can name.
 
-use crate::design::{Design, Facility, Plan, Processes, Role, Which};
+use crate::design::{Design, Facility, Feature, Plan, Processes, Role, Which};
 use crate::kernel::{NodeId, Peers, Time};
-use crate::reading::{DEAD_LETTERS, Names, Part, Problem, ServiceType, Table, Value};
+use crate::reading::{DEAD_LETTERS, Names, Part, Problem, Table, Value};
 
 /// A fault as the scenario has it.
 pub struct Written<'a> {
@@ -66,14 +66,16 @@ impl Written<'_> {
         let part = names.find(&name, value, "service or sink", |part| {
             matches!(part, Part::Service(_) | Part::Sink(_)).then_some(part)
         })?;
-        let is = |service: usize, kind| names.services[service].0 == kind;
+        let services = &self.design.services;
         match (part, detail.as_deref()) {
             (Part::Sink(sink), None) => Some(Facility::Sink(sink)),
             (Part::Service(service), None) => Some(Facility::Service(service)),
-            (Part::Service(hub), Some("checkpoints")) if is(hub, ServiceType::Hub) => {
+            (Part::Service(hub), Some("checkpoints")) if services[hub].log.is_some() => {
                 Some(Facility::Checkpoints(hub))
             }
-            (Part::Service(grid), Some(DEAD_LETTERS)) if is(grid, ServiceType::Grid) => {
+            (Part::Service(grid), Some(DEAD_LETTERS))
+                if services[grid].has(Feature::DeadLetterStore) =>
+            {
                 Some(Facility::DeadLetters(grid))
             }
             _ => {

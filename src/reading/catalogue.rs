@@ -2,27 +2,14 @@
 
 use std::sync::{Arc, LazyLock};
 
+use include_dir::{Dir, include_dir};
 use indexmap::IndexMap;
 
 use super::problem::Source;
 use super::value::{Value, spoken};
 use crate::protocol::Moment;
 
-macro_rules! embedded {
-    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../models/", $name, ".toml")))),*] };
-}
-
-const FILES: [(&str, &str); 9] = embedded!(
-    "event_grid",
-    "event_hubs",
-    "hosts",
-    "platform",
-    "prices",
-    "sdks",
-    "service_bus",
-    "sinks",
-    "storage_queue"
-);
+static MODELS: Dir = include_dir!("$CARGO_MANIFEST_DIR/models");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Basis {
@@ -100,7 +87,11 @@ pub struct Catalogue {
 
 pub static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(|| {
     let mut catalogue = Catalogue::default();
-    for (name, text) in FILES {
+    for file in MODELS.files() {
+        let Some(name) = file.path().to_str().and_then(|name| name.strip_suffix(".toml")) else {
+            continue;
+        };
+        let text = file.contents_utf8().expect("the built-in models are UTF-8");
         let source =
             Arc::new(Source { name: format!("models/{name}.toml"), text: text.to_owned() });
         catalogue.add(

@@ -13,7 +13,7 @@ mod reader;
 mod retry;
 mod samples;
 mod seen;
-mod sql;
+pub(crate) mod sql;
 pub(crate) mod units;
 mod value;
 
@@ -22,7 +22,7 @@ pub(crate) use catalogue::{CATALOGUE, assumed, documented, joined, observed};
 pub(crate) use defaults::OUR_CHOICE;
 pub(crate) use forms::{Lifetime, Positive, Quantity, Several, Size, Status, expected};
 pub(crate) use models::Models;
-pub(crate) use names::{DEAD_LETTERS, Names, Part, ServiceType};
+pub(crate) use names::{DEAD_LETTERS, Names, Part};
 pub(crate) use outside::{Contents, Outside, program_folder, read_text};
 pub(crate) use problem::{Origin, Source};
 pub use problem::{Problem, Problems};
@@ -31,7 +31,7 @@ pub use reader::Unstated;
 pub(crate) use reader::{Context, Excuses, FromValue, Table};
 pub(crate) use retry::retry;
 pub(crate) use seen::{Form, Seen, watching};
-pub(crate) use sql::fits_event_grid;
+
 pub(crate) use units::{Rate, plain_word};
 pub use value::spoken;
 pub(crate) use value::{Kind, Value};

@@ -11,14 +11,6 @@ const MOST_PARTS: usize = 1000;
 pub const DEAD_LETTERS: &str = "$dead_letter";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ServiceType {
-    Bus,
-    Hub,
-    Grid,
-    Storage,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
     Producer(usize),
     Service(usize),
@@ -29,14 +21,16 @@ pub enum Part {
 pub struct Names<'a> {
     pub context: &'a Context<'a>,
     pub producers: Vec<(&'a str, Table<'a>)>,
-    pub services: Vec<(ServiceType, &'a str, Table<'a>)>,
+    /// Each with the position of its kind.
+    pub services: Vec<(usize, &'a str, Table<'a>)>,
     pub consumers: Vec<(&'a str, Table<'a>)>,
     pub sinks: Vec<(&'a str, Table<'a>)>,
     parts: IndexMap<&'a str, Part>,
 }
 
 impl<'a> Names<'a> {
-    pub fn read(top: &Table<'a>) -> Self {
+    /// `service_keys` are those of the kinds of service.
+    pub fn read(top: &Table<'a>, service_keys: impl Iterator<Item = &'static str>) -> Self {
         let context = top.context;
         let tables = |key| {
             let mut tables = top.tables(key);
@@ -49,13 +43,8 @@ impl<'a> Names<'a> {
             tables.truncate(MOST_PARTS);
             tables
         };
-        let kinds = [
-            ("service_bus", ServiceType::Bus),
-            ("event_hub", ServiceType::Hub),
-            ("event_grid", ServiceType::Grid),
-            ("storage_queue", ServiceType::Storage),
-        ];
-        let services = kinds.into_iter().flat_map(|(key, kind)| {
+
+        let services = service_keys.enumerate().flat_map(|(kind, key)| {
             tables(key).into_iter().map(move |(name, table)| (kind, name, table))
         });
         let (producers, services, consumers, sinks) =

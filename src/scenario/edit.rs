@@ -6,9 +6,10 @@ use toml::{Table, Value};
 
 use super::{Point, Scenario, Selection};
 use crate::code::Runtime;
-use crate::design::{Bodies, Service, ServiceKind};
+use crate::design::{Bodies, Service};
 use crate::kernel::{Delay, Time};
 use crate::reading::{Outside, Problems, program_folder};
+use crate::services::kind_of;
 
 /// The one point of a portable document without variants or sweeps. `name` is what errors call it.
 pub fn read_with(
@@ -111,9 +112,7 @@ pub fn steps(consumer: &mut Table) -> impl Iterator<Item = &mut Table> {
 }
 
 pub fn service_path(service: &Service) -> [&str; 2] {
-    let kind =
-        if let ServiceKind::Hub(_) = service.kind { "event_hub" } else { service.model_name() };
-    [kind, &service.name]
+    [kind_of(service).table, &service.name]
 }
 
 impl From<Time> for Value {

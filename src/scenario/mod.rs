@@ -10,7 +10,7 @@ pub mod schema;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use path::PART_KINDS;
+pub use path::part_kinds;
 pub use point::{Point, short_path};
 
 use crate::code::Runtime;

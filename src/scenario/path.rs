@@ -1,10 +1,12 @@
 //! Paths such as `consumer.writer.handler[0].work`, for sweeps, `remove` and `--set`.
 
 use crate::reading::{Kind, Origin, Problem, Value};
+use crate::services::KINDS;
 
 /// The tables whose entries are the named parts of a design, in the order that messages flow.
-pub const PART_KINDS: [&str; 7] =
-    ["producer", "service_bus", "event_hub", "event_grid", "storage_queue", "consumer", "sink"];
+pub fn part_kinds() -> impl Iterator<Item = &'static str> {
+    ["producer"].into_iter().chain(KINDS.iter().map(|kind| kind.table)).chain(["consumer", "sink"])
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Segment {
@@ -63,7 +65,7 @@ impl Path {
 
     /// Whether the document has the part and the list items that the path goes through.
     pub fn fits(&self, document: &Value) -> bool {
-        let part = if PART_KINDS.contains(&self.first_key()) { 2 } else { 0 };
+        let part = if part_kinds().any(|kind| kind == self.first_key()) { 2 } else { 0 };
         let last_index =
             self.segments.iter().rposition(|segment| matches!(segment, Segment::Index(_)));
         let must_exist = last_index.map_or(0, |position| position + 1).max(part);

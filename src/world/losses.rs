@@ -1,6 +1,6 @@
 //! What follows when a packet does not arrive.
 
-use crate::design::{Intake, Place, Plan, Role, ServiceKind};
+use crate::design::{Feature, Intake, Place, Plan, Role};
 use crate::kernel::{Loss, NodeId, Timeout, Transport};
 use crate::protocol::{Answer, Azure, Body, Call, Cause, Fact, Moment, Packet};
 
@@ -19,7 +19,7 @@ pub fn timeout<'a>(
         Role::Service(service) => {
             let client = plan.design.services[service].client(sdk);
             let is_long_poll = matches!(lost.call, Call::Receive(_) | Call::Fetch(_))
-                && !matches!(plan.design.services[service].kind, ServiceKind::Storage { .. });
+                && !plan.design.services[service].has(Feature::Polling);
             if is_reply && is_long_poll { &client.poll_timeout } else { &client.timeout }
         }
         Role::CheckpointStore(_) => &sdk.storage.timeout,

@@ -7,14 +7,11 @@ use crate::apps::{
     LeaseIntake, LoadBalancer, LogIntake, PollIntake, Producer, PushIntake, Replica, Scaler, Sink,
     Workload,
 };
-use crate::design::{Balancing, Design, Intake, Place, Plan, Role, ServiceKind, Sharing};
+use crate::design::{Balancing, Design, Intake, Place, Plan, Role, Sharing};
 use crate::faults::Roster;
 use crate::kernel::{Chance, Delay, Env, Input, Loss, Meter, Model, NodeId, PartId, Time, Timeout};
 use crate::protocol::{Azure, Fact, Holding, Packet};
-use crate::services::event_grid::EventGrid;
-use crate::services::event_hubs::{CheckpointStore, EventHub};
-use crate::services::service_bus::ServiceBus;
-use crate::services::storage_queue::StorageQueue;
+use crate::services::{CheckpointStore, ServiceNode};
 
 #[derive(Debug)]
 pub struct World {
@@ -24,11 +21,8 @@ pub struct World {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Node {
     Supervisor(Roster),
-    ServiceBus(ServiceBus),
-    EventHub(EventHub),
+    Service(ServiceNode),
     CheckpointStore(CheckpointStore),
-    EventGrid(EventGrid),
-    StorageQueue(StorageQueue),
     LoadBalancer(LoadBalancer),
     Scaler(Scaler),
     Sink(Sink),
@@ -49,12 +43,7 @@ impl World {
         let plan = &self.plan;
         match role {
             Role::Supervisor => Node::Supervisor(Roster::new(plan)),
-            Role::Service(service) => match plan.design.services[service].kind {
-                ServiceKind::Bus { .. } => Node::ServiceBus(ServiceBus::new(plan, service)),
-                ServiceKind::Hub { .. } => Node::EventHub(EventHub::new(plan, service)),
-                ServiceKind::Grid { .. } => Node::EventGrid(EventGrid::new(plan, service)),
-                ServiceKind::Storage { .. } => Node::StorageQueue(StorageQueue::new(service)),
-            },
+            Role::Service(service) => Node::Service(ServiceNode::new(plan, service)),
             Role::CheckpointStore(service) => {
                 Node::CheckpointStore(CheckpointStore::new(plan, service))
             }
@@ -72,28 +61,25 @@ impl World {
         }
     }
 
+    #[inline]
     fn store_beside<'a>(
         &self,
-        hub: usize,
+        id: usize,
         node_at: impl Fn(usize) -> &'a Node,
-    ) -> &'a CheckpointStore {
-        if let Role::Service(service) = self.plan.roles[hub]
-            && let Node::CheckpointStore(store) = node_at(self.plan.store_node(service).index())
-        {
-            return store;
-        }
-        unreachable!("every hub has a checkpoint store")
+    ) -> Option<&'a CheckpointStore> {
+        let Role::Service(service) = self.plan.roles[id] else { return None };
+        let store = Some(self.plan.store_node(service)).filter(|&store| store != NodeId::GONE)?;
+        if let Node::CheckpointStore(store) = node_at(store.index()) { Some(store) } else { None }
     }
 
     #[inline]
     pub fn has_backlog_at<'a>(&self, node_at: impl Fn(usize) -> &'a Node + Copy) -> bool {
         (0..self.plan.roles.len()).any(|id| match node_at(id) {
-            Node::ServiceBus(bus) => bus.has_backlog(&self.plan),
-            Node::EventGrid(grid) => grid.has_backlog(&self.plan),
-            Node::StorageQueue(queue) => queue.has_backlog(&self.plan),
+            Node::Service(service) => {
+                service.has_backlog(&self.plan, self.store_beside(id, node_at))
+            }
             // A deferred message waits for a receive, and the queue no longer counts it.
             Node::LeaseReplica(replica) => replica.holds_a_message(),
-            Node::EventHub(hub) => hub.has_backlog(&self.plan, self.store_beside(id, node_at)),
             Node::Supervisor(_)
             | Node::CheckpointStore(_)
             | Node::LoadBalancer(_)
@@ -119,16 +105,15 @@ impl World {
         let plan = &self.plan;
         for id in 0..plan.roles.len() {
             match node_at(id) {
-                Node::ServiceBus(bus) => bus.audit(plan, visit),
-                Node::EventHub(hub) => hub.audit(plan, self.store_beside(id, node_at), visit),
-                Node::EventGrid(grid) => grid.audit(plan, visit),
+                Node::Service(service) => {
+                    service.audit(plan, self.store_beside(id, node_at), visit)
+                }
                 Node::Sink(sink) => sink.audit(plan, visit),
                 Node::Producer(producer) => producer.audit(visit),
                 Node::LeaseReplica(replica) => replica.audit(visit),
                 Node::LogReplica(replica) => replica.audit(visit),
                 Node::PushReplica(replica) => replica.audit(visit),
                 Node::PollReplica(replica) => replica.audit(visit),
-                Node::StorageQueue(queue) => queue.audit(plan, visit),
                 Node::LoadBalancer(balancer) => balancer.audit(visit),
                 Node::Supervisor(_)
                 | Node::CheckpointStore(_)
@@ -158,10 +143,8 @@ impl Model for World {
         let plan = &self.plan;
         match node {
             Node::Supervisor(roster) => supervisor::step(roster, plan, input, env),
-            Node::ServiceBus(node) => node.step(plan, input, env),
-            Node::EventHub(node) => node.step(plan, input, env),
+            Node::Service(node) => node.step(plan, input, env),
             Node::CheckpointStore(node) => node.step(plan, input, env),
-            Node::EventGrid(node) => node.step(plan, input, env),
             Node::LoadBalancer(node) => node.step(plan, input, env),
             Node::Sink(node) => node.step(plan, input, env),
             Node::Workload(node) => node.step(plan, input, env),
@@ -170,7 +153,6 @@ impl Model for World {
             Node::LogReplica(node) => node.step(plan, input, env),
             Node::PushReplica(node) => node.step(plan, input, env),
             Node::PollReplica(node) => node.step(plan, input, env),
-            Node::StorageQueue(node) => node.step(plan, input, env),
             Node::Scaler(node) => node.step(plan, input, env),
         }
     }

@@ -3,12 +3,12 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use brokerlab::design::{Action, Fault, Idempotence, Intake, Metric, ServiceKind, Victim};
-use brokerlab::faults;
+use brokerlab::design::{Action, Fault, Idempotence, Intake, Metric, Victim};
 use brokerlab::protocol::Cause;
 use brokerlab::report;
 use brokerlab::scenario::Scenario;
 use brokerlab::study::{self, PointRuns, Seeds};
+use brokerlab::{faults, services};
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{TestError, TestRunner};
@@ -132,7 +132,6 @@ fn samples(count: usize) -> impl Iterator<Item = String> {
 
 #[test]
 fn the_generator_writes_every_host_and_step_and_chains_every_pair_of_services() {
-    let (services, service) = variants!(ServiceKind: Bus Hub Grid Storage);
     let (mut intakes, intake) = variants!(Intake: Lease Log Push Poll);
     let (mut steps, step) = variants!(Action: Work Write SkipIfWritten Send Enlist Defer Call Ack Throw DeadLetter Crash);
     let mut hosts: toml::Table =
@@ -143,7 +142,7 @@ fn the_generator_writes_every_host_and_step_and_chains_every_pair_of_services() 
         let design = load(&text, &[]).points.remove(0).design;
         let mut chain = Vec::from_iter(&design.services);
         chain.sort_by_key(|service| &service.name);
-        pairs.extend(chain.windows(2).map(|pair| (service(&pair[0].kind), service(&pair[1].kind))));
+        pairs.extend(chain.windows(2).map(|pair| (pair[0].kind, pair[1].kind)));
         hosts.retain(|host, _| !text.contains(&format!("host = '{host}'")));
         for consumer in &design.consumers {
             intakes.remove(intake(&consumer.intake));
@@ -153,7 +152,7 @@ fn the_generator_writes_every_host_and_step_and_chains_every_pair_of_services() 
                 .for_each(|written| _ = steps.remove(step(&written.action)));
         }
     }
-    assert_eq!(pairs.len(), services.len().pow(2), "{pairs:?}");
+    assert_eq!(pairs.len(), services::KINDS.len().pow(2), "{pairs:?}");
     assert!(
         intakes.is_empty() && steps.is_empty() && hosts.is_empty(),
         "{intakes:?} {steps:?} {:?}",

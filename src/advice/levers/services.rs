@@ -3,7 +3,7 @@
 use super::scales::{fewer, lifetimes, longer, more, more_tries};
 use super::{Rungs, Shelf, along_with};
 use crate::advice::change::Edit;
-use crate::design::{Hub, Intake, Metric, Producer, Service, ServiceKind, Subscription};
+use crate::design::{Feature, Intake, Log, Metric, Producer, Service, Subscription};
 use crate::kernel::Time;
 use crate::protocol::Cause::*;
 
@@ -16,28 +16,23 @@ pub fn offer(shelf: &mut Shelf) {
             subscription(shelf, position, own);
         }
         capacity(shelf, service);
-        match &service.kind {
-            ServiceKind::Bus(bus) => {
-                let window = lifetimes(bus.duplicate_window.unwrap_or_default(), MINUTE);
-                deduplication(
-                    shelf,
-                    position,
-                    shelf.service(service).each("duplicate_detection", window),
-                );
-                let sizes =
-                    [2, 5, 10, 20, 40, 80].into_iter().filter(|size| size << 30 > bus.max_size);
-                let sizes =
-                    shelf.service(service).each("max_size", sizes.map(|size| format!("{size}GB")));
-                let is_refusing = shelf.signs.runs.shows(Metric::Rejected)
-                    || shelf.signs.any(&[ForwardingFailed]);
-                shelf.setting(is_refusing, "let the entity hold more", sizes);
-            }
-            ServiceKind::Hub(own) => hub(shelf, position, own),
-            ServiceKind::Storage { ttl: Some(ttl) } => {
-                let rungs = shelf.service(service).each("ttl", lifetimes(*ttl, MINUTE));
-                shelf.code(shelf.signs.any(&[TtlExpired]), "give messages a longer life", rungs);
-            }
-            _ => {}
+        if service.has(Feature::DuplicateDetection) {
+            deduplication(shelf, position);
+        }
+        if let Some(max_size) = service.max_size {
+            let sizes = [2, 5, 10, 20, 40, 80].into_iter().filter(|size| size << 30 > max_size);
+            let sizes =
+                shelf.service(service).each("max_size", sizes.map(|size| format!("{size}GB")));
+            let is_refusing =
+                shelf.signs.runs.shows(Metric::Rejected) || shelf.signs.any(&[ForwardingFailed]);
+            shelf.setting(is_refusing, "let the entity hold more", sizes);
+        }
+        if let Some(own) = &service.log {
+            log(shelf, position, own);
+        }
+        if let Some(ttl) = service.ttl {
+            let rungs = shelf.service(service).each("ttl", lifetimes(ttl, MINUTE));
+            shelf.code(shelf.signs.any(&[TtlExpired]), "give messages a longer life", rungs);
         }
     }
     design.producers.iter().for_each(|own| producer(shelf, own));
@@ -66,12 +61,13 @@ fn subscription(shelf: &mut Shelf, position: usize, subscription: &Subscription)
         if edits.is_empty() { vec![part.set("ttl", ttl)] } else { edits }
     });
     shelf.setting(signs.any(&[TtlExpired, Probation]), "keep messages for longer", lives.collect());
-    let key = if service.bus().is_some() { "dead_letter_on_expiry" } else { "dead_letter" };
+    let key =
+        if service.has(Feature::DeadLetterStore) { "dead_letter" } else { "dead_letter_on_expiry" };
     let gives_up = signs.any(&[TtlExpired, MaxAttempts, MaxDeliveryCount, NotRetried, Probation]);
     let loses = gives_up && signs.runs.shows(Metric::Lost);
     shelf.setting(loses, "keep what is given up on as dead letters", part.each(key, [true]));
 
-    if service.bus().is_some() && !leasing.sessions {
+    if service.has(Feature::Sessions) && !leasing.sessions {
         let keyed = shelf.design.producers.iter().filter(|own| own.keys.is_some() && !own.send_key);
         let mut keys: Vec<Edit> =
             keyed.map(|own| shelf.part(&["producer", &own.name]).set("send_key", true)).collect();
@@ -97,7 +93,7 @@ fn mapped(shelf: &Shelf, service: usize, key: &str) -> Vec<Edit> {
 }
 
 /// A window and a stable id do little without each other.
-fn deduplication(shelf: &mut Shelf, service: usize, windows: Rungs) {
+fn deduplication(shelf: &mut Shelf, service: usize) {
     let (design, is_repeated) = (shelf.design, shelf.signs.duplicates);
     let is_direct = design.producers.iter().any(|producer| producer.to == service);
     let senders = design
@@ -109,10 +105,11 @@ fn deduplication(shelf: &mut Shelf, service: usize, windows: Rungs) {
         .collect();
     let needs_code = !ids.is_empty();
     ids.extend(mapped(shelf, service, "map_id"));
-    let has_window =
-        design.services[service].bus().is_some_and(|bus| bus.duplicate_window.is_some());
-    let rungs =
-        has_window.then(|| ids.clone()).into_iter().chain(along_with(windows, &ids)).collect();
+    let (spec, window) = (&design.services[service], design.services[service].duplicate_window);
+    let windows = shelf
+        .service(spec)
+        .each("duplicate_detection", lifetimes(window.unwrap_or_default(), MINUTE));
+    let rungs = window.map(|_| ids.clone()).into_iter().chain(along_with(windows, &ids)).collect();
     // Only what is sent twice can be detected, and not what is delivered twice.
     let is_resent = is_repeated && (!is_direct || shelf.signs.any(&[SendRetry, PublishedTwice]));
     let offer = if needs_code { Shelf::code } else { Shelf::setting };
@@ -142,14 +139,13 @@ fn capacity(shelf: &mut Shelf, service: &Service) {
         });
         vec![edits.collect()]
     };
-    let (has_tiers, now) =
-        (service.bus().is_some() || service.hub().is_some(), service.tariff.units);
+    let (has_tiers, now) = (service.has(Feature::CheaperTiers), service.tariff.units);
     // A hub slows its readers down without refusing them.
     let is_limited = !service.quotas.is_empty()
-        && (signs.is_throttled || (signs.is_slow && service.hub().is_some()));
+        && (signs.is_throttled || (signs.is_slow && service.log.is_some()));
     shelf.setting(is_limited, "add throughput units", units(more(now).collect()));
     shelf.setting(
-        is_limited && service.bus().is_some(),
+        is_limited && service.has(Feature::UnthrottledPremium),
         "move to the premium tier",
         tier("premium"),
     );
@@ -161,10 +157,10 @@ fn capacity(shelf: &mut Shelf, service: &Service) {
     );
 }
 
-fn hub(shelf: &mut Shelf, position: usize, hub: &Hub) {
+fn log(shelf: &mut Shelf, position: usize, log: &Log) {
     let (design, signs) = (shelf.design, shelf.signs);
     let part = shelf.service(&design.services[position]);
-    let retention = part.each("retention", lifetimes(hub.retention, Time::seconds(3600)));
+    let retention = part.each("retention", lifetimes(log.retention, Time::seconds(3600)));
     shelf.setting(signs.any(&[RetentionExpired]), "retain events for longer", retention);
     let is_read = design.consumers.iter().any(|consumer| {
         matches!(consumer.intake, Intake::Log(_))
@@ -173,7 +169,7 @@ fn hub(shelf: &mut Shelf, position: usize, hub: &Hub) {
     shelf.setting(
         signs.is_slow && is_read,
         "add partitions",
-        part.each("partitions", more(hub.partitions)),
+        part.each("partitions", more(log.partitions)),
     );
 }
 

@@ -249,7 +249,7 @@ impl CheckpointStore {
         let plan = self.link.plan();
         let hub = &plan.design.services[plan.feed(self.feed).service];
         let listed = self.link.partitions.load(Ordering::Relaxed);
-        let count = hub.hub().map_or(0, |hub| hub.partitions).max(listed);
+        let count = hub.log.as_ref().map_or(0, |log| log.partitions).max(listed);
         if u32::from(partition) < count {
             return Ok(());
         }

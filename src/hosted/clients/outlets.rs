@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::{Context, Error, Message};
-use crate::design::{Action, Role, ServiceKind};
+use crate::design::{Action, Role};
 use crate::hosted::link::Link;
 use crate::kernel::NodeId;
 use crate::protocol::{Batch, Body, Call, Posting};
+use crate::services::kind_of;
 
 /// Publishes to a service. Keys, ids and delays are as the scenario says.
 #[derive(Clone)]
@@ -25,27 +26,23 @@ pub struct Sink {
 impl Context {
     /// For a queue or a topic.
     pub fn service_bus_sender(&self, name: &str) -> Result<Sender, Error> {
-        self.sender(name, "a Service Bus entity", |kind| matches!(kind, ServiceKind::Bus(_)))
+        self.sender(name, "a Service Bus entity", "service_bus")
     }
 
     /// For an event hub.
     pub fn event_hubs_producer(&self, name: &str) -> Result<Sender, Error> {
-        self.sender(name, "an event hub", |kind| matches!(kind, ServiceKind::Hub(_)))
+        self.sender(name, "an event hub", "event_hub")
     }
 
     /// For an Event Grid topic.
     pub fn event_grid_publisher(&self, name: &str) -> Result<Sender, Error> {
-        self.sender(name, "an Event Grid topic", |kind| matches!(kind, ServiceKind::Grid(_)))
+        self.sender(name, "an Event Grid topic", "event_grid")
     }
 
-    fn sender(
-        &self,
-        name: &str,
-        kind: &str,
-        fits: fn(&ServiceKind) -> bool,
-    ) -> Result<Sender, Error> {
+    fn sender(&self, name: &str, kind: &str, table: &str) -> Result<Sender, Error> {
         let (link, design) = (&self.link, &self.link.plan().design);
-        let Some(own) = design.services.iter().position(|one| one.name == name && fits(&one.kind))
+        let Some(own) =
+            design.services.iter().position(|one| one.name == name && kind_of(one).table == table)
         else {
             return Err(
                 link.misuse(format_args!("sends to `{name}`, which is not {kind} of the scenario"))

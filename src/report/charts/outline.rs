@@ -3,11 +3,12 @@
 use indexmap::IndexSet;
 
 use crate::design::{
-    Action, Consumer, Design, Facility, Idempotence, Intake, Processes, Service, ServiceKind, Sink,
-    Source, Victim,
+    Action, Consumer, Design, Facility, Idempotence, Intake, Processes, Service, Sink, Source,
+    Victim,
 };
 use crate::report::numbers::{counted, duration};
 use crate::scenario::Point;
+use crate::services::{Readers, kind_of};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Id {
@@ -46,20 +47,19 @@ fn service_details(service: &Service) -> Vec<Option<String>> {
         .iter()
         .filter_map(|one| one.pushing.as_ref())
         .any(|pushing| pushing.dead_letter);
-    match &service.kind {
-        ServiceKind::Bus(bus) => vec![
-            Some(format!("Service Bus {}", if is_topic { "topic" } else { "queue" })),
-            service.has_sessions().then(|| "sessions".into()),
-            bus.duplicate_window.map(|_| "duplicate detection".into()),
-        ],
-        ServiceKind::Hub(hub) => {
-            vec![Some("Event Hubs".into()), Some(counted(hub.partitions as usize, "partition"))]
-        }
-        ServiceKind::Grid(_) => {
-            vec![Some("Event Grid".into()), keeps_dead_letters.then(|| "dead-lettering".into())]
-        }
-        ServiceKind::Storage { .. } => vec![Some("Storage Queue".into())],
-    }
+    let kind = kind_of(service);
+    vec![
+        Some(match kind.readers {
+            Readers::QueueOrTopic => {
+                format!("{} {}", kind.title, if is_topic { "topic" } else { "queue" })
+            }
+            _ => kind.title.into(),
+        }),
+        service.has_sessions().then(|| "sessions".into()),
+        service.duplicate_window.map(|_| "duplicate detection".into()),
+        service.log.as_ref().map(|log| counted(log.partitions as usize, "partition")),
+        keeps_dead_letters.then(|| "dead-lettering".into()),
+    ]
 }
 
 fn consumer_details(point: &Point, consumer: &Consumer) -> Vec<Option<String>> {

@@ -10,7 +10,7 @@ use crate::reading::{Basis, Entry, Ground};
 use crate::report::comparison::mean;
 use crate::report::document::{Block, Cell, Table, Tone};
 use crate::report::numbers::counted;
-use crate::scenario::PART_KINDS;
+use crate::scenario::part_kinds;
 use crate::study::Runs;
 
 const GIVEN: Ground = Ground { basis: Basis::Given, note: "the scenario" };
@@ -78,7 +78,7 @@ fn settings(runs: &Runs) -> Table {
         }
     }
     users.sort_by_cached_key(|Setting { part, table, key, value, .. }, _| {
-        let kind = PART_KINDS.iter().position(|kind| part.starts_with(kind));
+        let kind = part_kinds().position(|kind| part.starts_with(kind));
         (kind.unwrap_or(usize::MAX), parts.get_index_of(part), value.is_none(), dotted(table, key))
     });
     // The keys that a part leaves off share a row.

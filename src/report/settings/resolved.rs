@@ -6,7 +6,7 @@ use toml::Value;
 use crate::reading::{Ground, Unstated, spoken};
 use crate::report::comparison::variants;
 use crate::report::numbers::counted;
-use crate::scenario::{PART_KINDS, Point};
+use crate::scenario::{Point, part_kinds};
 use crate::study::{PointRuns, Runs};
 
 const MOST_LETTERS: usize = 400;
@@ -68,7 +68,7 @@ fn settings_of(point: &Point) -> Vec<(Key, Option<&Value>)> {
         point.document.iter().filter(|(kind, _)| !["expect", "check"].contains(&kind.as_str()))
     {
         match value {
-            Value::Table(named) if PART_KINDS.contains(&kind.as_str()) => {
+            Value::Table(named) if part_kinds().any(|part| part == kind) => {
                 parts.extend(named.iter().map(|(name, part)| (format!("{kind}.{name}"), part)))
             }
             Value::Array(items) => parts.extend(

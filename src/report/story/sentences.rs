@@ -2,7 +2,7 @@
 
 use super::Beat;
 use super::teller::Teller;
-use crate::design::{Intake, Message, Role, ServiceKind};
+use crate::design::{Feature, Intake, Message, Role};
 use crate::kernel::{Loss, NodeId};
 use crate::ledger::{Entry, Fate};
 use crate::protocol::{Answer, Cause, Fact, Moment, Settlement};
@@ -56,8 +56,8 @@ impl Teller<'_> {
         matches!(self.intake(node), Some(Intake::Lease(lease)) if lease.receive_and_delete)
     }
 
-    fn is_storage(&self, node: NodeId) -> bool {
-        matches!(self.plan.roles[node.index()], Role::Service(service) if matches!(self.plan.design.services[service].kind, ServiceKind::Storage { .. }))
+    fn is_polled(&self, node: NodeId) -> bool {
+        matches!(self.plan.roles[node.index()], Role::Service(service) if self.plan.design.services[service].has(Feature::Polling))
     }
 
     /// The latest line about the message that `wanted` accepts.
@@ -259,7 +259,7 @@ impl Teller<'_> {
             Moment::Delivered { to, delivery } => {
                 let fate = if self.deletes_on_receive(to) {
                     "deletes"
-                } else if self.is_storage(node) {
+                } else if self.is_polled(node) {
                     "hides"
                 } else {
                     "locks"
@@ -274,7 +274,7 @@ impl Teller<'_> {
                 .from(node)
             }
             Moment::Settled(how) => {
-                let verb = if self.is_storage(node) { "delete" } else { verb(how) };
+                let verb = if self.is_polled(node) { "delete" } else { verb(how) };
                 note(node, format!("{them} {verb}s {it}"), format!("{verb} {it}")).from(peer)
             }
             Moment::SettlementRefused(how) => note(

@@ -1,10 +1,9 @@
 //! The settings that each cause depends on, with their values in a design.
 
-use crate::design::{
-    CheckpointEvery, Consumer, Idempotence, Intake, Plan, Service, ServiceKind, StartPosition,
-};
+use crate::design::{CheckpointEvery, Consumer, Idempotence, Intake, Plan, Service, StartPosition};
 use crate::kernel::Time;
 use crate::protocol::Cause;
+use crate::services::kind_of;
 
 type Settings = Vec<(&'static str, String)>;
 
@@ -52,12 +51,8 @@ fn or_off(time: Option<Time>) -> String {
 }
 
 fn of_service(service: &Service) -> Settings {
-    let mut settings = match &service.kind {
-        ServiceKind::Bus(bus) => vec![("duplicate_detection", or_off(bus.duplicate_window))],
-        ServiceKind::Hub(hub) => vec![("retention", hub.retention.to_string())],
-        ServiceKind::Grid(rules) => vec![("answer_timeout", rules.answer_timeout.to_string())],
-        ServiceKind::Storage { ttl } => vec![("ttl", or_off(*ttl))],
-    };
+    let own = (kind_of(service).cited)(service).into_iter();
+    let mut settings: Settings = own.map(|(key, time)| (key, or_off(time))).collect();
     for subscription in &service.subscriptions {
         match (&subscription.pushing, &subscription.leasing) {
             (Some(push), _) => settings.extend([

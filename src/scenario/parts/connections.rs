@@ -1,7 +1,8 @@
 //! Whether parts that are wired together fit each other.
 
-use crate::design::{Design, Filter, Intake, Service, Sharing, Source, Subscription};
-use crate::reading::{Names, Table};
+use crate::design::{Design, Filter, Intake, Service, Sharing, Source};
+use crate::reading::Names;
+use crate::services::{Delivery, kind_of};
 
 pub fn check(names: &Names, design: &Design) {
     for (position, (service, (_, _, table))) in
@@ -27,14 +28,16 @@ pub fn check(names: &Names, design: &Design) {
                     Source { service: position, subscription, dead_letters },
                     destination.is_some(),
                 );
-                if let Some(destination) = destination {
-                    hop(
-                        service,
-                        spec,
+                if let Some((to, check)) = destination.zip(kind_of(service).check_delivery) {
+                    let destination = &design.services[to];
+                    check(&Delivery {
+                        source: service,
+                        subscription: spec,
                         dead_letters,
-                        &design.services[destination],
-                        &names.services[destination].2,
-                    );
+                        destination,
+                        destination_kind: kind_of(destination),
+                        table: &names.services[to].2,
+                    });
                 }
             }
         }
@@ -86,58 +89,6 @@ fn readers(names: &Names, design: &Design, source: Source, has_destination: bool
             "needs a backlog that the replicas share",
             "remove {replica} from `from`",
         );
-    }
-}
-
-/// `table` is the destination's, which has the `from`.
-fn hop(
-    source: &Service,
-    subscription: &Subscription,
-    dead_letters: bool,
-    destination: &Service,
-    table: &Table,
-) {
-    if source.bus().is_some() {
-        let has_sessions =
-            subscription.leasing.as_ref().is_some_and(|leasing| leasing.sessions) && !dead_letters;
-        table.ensure(
-            "from",
-            !has_sessions,
-            "forwards from an entity with sessions, which Service Bus refuses",
-            "turn `sessions` off there",
-        );
-        table.ensure(
-            "from",
-            source.namespace == destination.namespace,
-            "forwards between namespaces, which Service Bus refuses",
-            "give both the same `namespace`",
-        );
-        return;
-    }
-    let Some(pushing) = &subscription.pushing else {
-        table.ensure(
-            "from",
-            false,
-            "names a subscription that is pulled",
-            "use delivery = \"push\" there",
-        );
-        return;
-    };
-    let maps_both = pushing.map_id && pushing.map_key && destination.bus().is_some();
-    table.ensure(
-        "from",
-        !maps_both,
-        "has both `map_id` and `map_key`, and Event Grid sets only one for Service Bus",
-        "keep one of them",
-    );
-    if destination.has_sessions() {
-        table.ensure(
-            "from",
-            pushing.map_key,
-            "brings events without a session id, which sessions refuse",
-            "set map_key = true on the topic, or turn `sessions` off",
-        );
-        table.context.warn(format!("Azure has refused subscriptions into an entity with sessions such as {}, and sessions cannot undo Event Grid's reordering", destination.name));
     }
 }
 

@@ -10,7 +10,7 @@ mod fault;
 
 mod producer;
 mod sdk;
-mod services;
+
 mod sink;
 mod steps;
 mod validate;
@@ -19,9 +19,10 @@ mod wiring;
 
 use wiring::Wiring;
 
-use crate::design::{Arrivals, Bounds, Design, Expectation, Platform, ServiceKind, When};
+use crate::design::{Arrivals, Bounds, Design, Expectation, Platform, When};
 use crate::kernel::{Chance, Delay, Time};
 use crate::reading::{Context, Names, OUR_CHOICE, Status, Table, Value};
+use crate::services::KINDS;
 
 /// How long a run may go on after the last thing that is scheduled.
 const OVERTIME: Time = Time::seconds(3 * 86_400);
@@ -31,14 +32,14 @@ pub fn read(context: &Context, document: &Value) -> Option<(Design, Vec<Expectat
     let top = context.top(document);
     top.field("model");
     context.check_overrides();
-    let names = Names::read(&top);
+    let names = Names::read(&top, KINDS.iter().map(|kind| kind.table));
     let wiring = Wiring::read(&names);
     let services: Vec<_> = names
         .services
         .iter()
         .zip(wiring.subscriptions)
         .map(|((kind, name, table), subscriptions)| {
-            services::read(*kind, name, table, subscriptions)
+            KINDS[*kind].service(*kind, name, table, subscriptions)
         })
         .collect();
     let producers = names
@@ -136,14 +137,9 @@ fn usual_end(design: &Design) -> Time {
         ),
         _ => None,
     });
-    let expiries = design.services.iter().flat_map(|service| match &service.kind {
-        ServiceKind::Hub(hub) => Some(hub.retention),
-        ServiceKind::Storage { ttl } => *ttl,
-        _ => service
-            .subscriptions
-            .iter()
-            .filter_map(|subscription| subscription.leasing.as_ref()?.ttl)
-            .max(),
+    let expiries = design.services.iter().flat_map(|service| {
+        let leased = service.subscriptions.iter().filter_map(|one| one.leasing.as_ref()?.ttl);
+        leased.chain(service.ttl).chain(service.log.as_ref().map(|log| log.retention))
     });
     let expiries = expiries.chain(design.producers.iter().filter_map(|producer| producer.ttl));
     let starts = design.consumers.iter().map(|consumer| consumer.start);

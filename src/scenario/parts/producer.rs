@@ -1,12 +1,13 @@
 use std::collections::BTreeMap;
 
 use super::{bodies, sdk};
-use crate::design::{Arrivals, Batching, Literal, Producer, Service, ServiceKind};
+use crate::design::{Arrivals, Batching, Feature, Literal, Producer, Service};
 use crate::kernel::{Chance, Delay, Shape, Time};
 use crate::reading::{
     Kind, Lifetime, Names, OUR_CHOICE, Positive, Quantity, Rate, Size, Table, Value, assumed,
     expected, observed,
 };
+use crate::services::kind_of;
 
 pub const MOST_PAIRS: u32 = 1_000_000_000;
 
@@ -27,9 +28,9 @@ pub fn read(name: &str, table: &Table, names: &Names, services: &[Service]) -> P
             table.usual("messages", last.unwrap_or(1), assumed("the last of its schedule"))
         });
     let Size(size) = table.get_or("size", Size(1024), OUR_CHOICE);
-    let is_hub = service.is_none_or(|service| service.hub().is_some());
-    let is_buffered = is_hub && table.get_or("buffered", false, OUR_CHOICE);
-    let is_queue = service.is_none_or(Service::is_queue);
+    let is_log = service.is_none_or(|service| service.log.is_some());
+    let is_buffered = is_log && table.get_or("buffered", false, OUR_CHOICE);
+    let can_delay = service.is_none_or(|service| service.has(Feature::Delays));
     let mut producer = Producer {
         name: name.into(),
         to: to.unwrap_or_default(),
@@ -57,12 +58,12 @@ pub fn read(name: &str, table: &Table, names: &Names, services: &[Service]) -> P
         publish_twice: table.get_or("publish_twice", Chance(0.0), OUR_CHOICE),
         properties: properties(table),
         bodies: bodies::read(table),
-        ttl: is_queue.then(|| table.get("ttl")).flatten().and_then(|Lifetime(ttl)| ttl),
-        delay: is_queue.then(|| delay(table, service)).flatten(),
+        ttl: can_delay.then(|| table.get("ttl")).flatten().and_then(|Lifetime(ttl)| ttl),
+        delay: can_delay.then(|| delay(table, service)).flatten(),
         batching: batching(table, service, sdk, size, is_buffered),
         idempotent: false,
         sdk: sdk::read(context, sdk, is_buffered, |client| {
-            service.is_some_and(|service| sdk::client_name(service) == client)
+            service.is_some_and(|service| kind_of(service).client == client)
         }),
     };
     if is_buffered || producer.sdk.speaks_kafka {
@@ -79,8 +80,9 @@ pub fn read(name: &str, table: &Table, names: &Names, services: &[Service]) -> P
             });
     }
     if let Some(service) = service {
-        let can_send = context.lists(format!("sdks.{sdk}.sends_to"), service.model_name())
-            && (!producer.sdk.speaks_kafka || service.hub().is_some_and(|hub| hub.has_kafka));
+        let can_send = context.lists(format!("sdks.{sdk}.sends_to"), kind_of(service).model)
+            && (!producer.sdk.speaks_kafka
+                || service.log.as_ref().is_some_and(|log| log.has_kafka));
         table.ensure(
             "sdk",
             can_send,
@@ -107,12 +109,9 @@ pub fn read(name: &str, table: &Table, names: &Names, services: &[Service]) -> P
 pub fn delay(table: &Table, service: Option<&Service>) -> Option<Time> {
     // A packet carries it as 32 bits of milliseconds.
     const LONGEST: Time = Time::seconds(49 * 86_400);
-    let most = match service.map(|service| &service.kind) {
-        Some(ServiceKind::Storage { .. }) if table.has("delay") => {
-            LONGEST.min(table.context.model("storage_queue.max_invisibility"))
-        }
-        _ => LONGEST,
-    };
+    let limit =
+        service.and_then(|service| kind_of(service).longest_delay).filter(|_| table.has("delay"));
+    let most = limit.map_or(LONGEST, |path| LONGEST.min(table.context.model(path)));
     table.within("delay", Time::ZERO..=most, "is too long").filter(|&delay| delay > Time::ZERO)
 }
 
@@ -123,7 +122,7 @@ fn batching(
     size: u64,
     is_buffered: bool,
 ) -> Option<Batching> {
-    if service.is_some_and(|service| matches!(service.kind, ServiceKind::Storage { .. })) {
+    if service.is_some_and(|service| !service.has(Feature::Batches)) {
         return None;
     }
     let path = |key| [format!("sdks.{sdk}.{key}")];

@@ -1,8 +1,9 @@
 use std::sync::Arc;
 
-use crate::design::{Backoff, Client, KeyHash, Sdk, Service, ServiceKind};
+use crate::design::{Backoff, Client, KeyHash, Sdk};
 use crate::kernel::{Delay, Time};
 use crate::reading::{Context, Positive};
+use crate::services::KINDS;
 
 const KEY_HASHES: [(&str, KeyHash); 3] = [
     ("lookup3", KeyHash::Lookup3),
@@ -13,11 +14,6 @@ const KEY_HASHES: [(&str, KeyHash); 3] = [
 /// One retry after each wait.
 pub fn backoff(waits: Vec<Delay>) -> Backoff {
     Backoff { count: Some(waits.len() as u32), waits, ..Backoff::default() }
-}
-
-/// The table of an SDK's profile that is for this service.
-pub fn client_name(service: &Service) -> &'static str {
-    if let ServiceKind::Storage { .. } = service.kind { "storage" } else { service.model_name() }
 }
 
 /// `is_used` is asked of each client by its name, so that a report lists only those that are.
@@ -48,9 +44,7 @@ pub fn read(
     let client = |service| context.models.used_if(is_used(service), || read_client(service));
     let path = |key| format!("sdks.{name}.{key}");
     Arc::new(Sdk {
-        service_bus: client("service_bus"),
-        event_hubs: client("event_hubs"),
-        event_grid: client("event_grid"),
+        clients: KINDS.iter().map(|kind| client(kind.client)).collect(),
         storage: client("storage"),
         http_timeout: Delay::fixed(context.model::<Positive>(path("http_timeout")).0),
         key_hash: context.model_word(path("key_hash"), &KEY_HASHES),

@@ -1,6 +1,6 @@
 use super::producer;
 use crate::design::{
-    Action, Backoff, Conditions, Filter, Handler, Intake, Sdk, Service, Source, Step,
+    Action, Backoff, Conditions, Feature, Filter, Handler, Intake, Sdk, Service, Source, Step,
 };
 use crate::reading::{Ground, Names, OUR_CHOICE, Status, Table, retry};
 
@@ -113,23 +113,27 @@ fn send(table: &Table, service: Option<usize>, site: &Site) -> Option<Action> {
     let (new_id, target) =
         (table.get_or("new_id", false, OUR_CHOICE), service.map(|service| &site.services[service]));
     if !table.get_or("transaction", false, OUR_CHOICE) {
-        let delay =
-            target.is_none_or(Service::is_queue).then(|| producer::delay(table, target)).flatten();
+        let delay = target
+            .is_none_or(|target| target.has(Feature::Delays))
+            .then(|| producer::delay(table, target))
+            .flatten();
         return Some(Action::Send { service: service?, new_id, delay });
     }
     let (target, (intake, source)) = (target?, site.input?);
     let source = source.map(|source| &site.services[source.service]);
     let is_atomic = source.is_some_and(|source| match intake {
         Intake::Lease(lease) => {
-            source.bus().and(target.bus()).is_some() && !lease.receive_and_delete
+            source.has(Feature::Transfers)
+                && source.kind == target.kind
+                && !lease.receive_and_delete
         }
-        _ => site.sdk.speaks_kafka && target.hub().is_some(),
+        _ => site.sdk.speaks_kafka && target.log.is_some(),
     });
     let help = match source {
         _ if !site.sdk.has_transactions => "this host's SDK has no transactions",
         Some(source)
             if is_atomic
-                && source.transaction_timeout().and(target.transaction_timeout()).is_none() =>
+                && source.transaction_timeout.and(target.transaction_timeout).is_none() =>
         {
             "it takes standard Service Bus, or premium Event Hubs, at both ends"
         }
@@ -147,11 +151,11 @@ fn send(table: &Table, service: Option<usize>, site: &Site) -> Option<Action> {
 
 fn can_defer(table: &Table, site: &Site) -> bool {
     let can = site.input.is_none_or(|(intake, source)| {
-        let is_bus = source.is_some_and(|source| {
-            site.services[source.service].bus().is_some() && !source.dead_letters
+        let is_offered = source.is_some_and(|source| {
+            site.services[source.service].has(Feature::Deferral) && !source.dead_letters
         });
         let Intake::Lease(lease) = intake else { return false };
-        is_bus && !lease.receive_and_delete && lease.session_idle_timeout.is_none()
+        is_offered && !lease.receive_and_delete && lease.session_idle_timeout.is_none()
     });
     table.ensure(
         "defer",

@@ -1,7 +1,7 @@
 //! Settings that defeat each other.
 
 use crate::design::{
-    Action, Client, Consumer, Design, Intake, LeaseIntake, Leasing, Producer, Service, ServiceKind,
+    Action, Client, Consumer, Design, Feature, Intake, LeaseIntake, Leasing, Producer, Service,
 };
 use crate::kernel::Time;
 use crate::reading::Names;
@@ -35,8 +35,7 @@ fn locks<'a>(design: &'a Design, consumer: &'a Consumer) -> Option<(&'a LeaseInt
     let (Intake::Lease(lease), Some(source)) = (&consumer.intake, consumer.source) else {
         return None;
     };
-    let leasing =
-        design.services[source.service].subscriptions[source.subscription].leasing.as_ref()?;
+    let leasing = design.services[source.service].leasing_of(source)?;
     (!lease.receive_and_delete).then_some((lease, leasing))
 }
 
@@ -83,7 +82,7 @@ fn retry_span(client: &Client) -> Time {
 
 /// `span` is how long `sender` can go on repeating a message.
 fn short_window(service: &Service, sender: &str, span: Time) -> Option<String> {
-    let window = service.bus()?.duplicate_window.filter(|&window| window < span)?;
+    let window = service.duplicate_window.filter(|&window| window < span)?;
     let minutes = (span.as_seconds() / 60.0).ceil();
     Some(format!(
         "the {window} duplicate window of {} can close before {sender} has stopped retrying: raise `duplicate_detection` to \"{minutes}m\" or more",
@@ -93,7 +92,7 @@ fn short_window(service: &Service, sender: &str, span: Time) -> Option<String> {
 
 fn undetected_publishes(design: &Design, producer: &Producer) -> Option<String> {
     let (service, name) = (&design.services[producer.to], &producer.name);
-    service.bus()?.duplicate_window?;
+    service.duplicate_window?;
     let client = service.client(&producer.sdk);
     // An id that the SDK fills in lasts through its own retries, and no further.
     let unrecognised = match (producer.stable_id, client.fills_in_id) {
@@ -119,7 +118,7 @@ fn undetected_sends<'a>(
         let is_own_source = consumer.source.is_some_and(|source| source.service == service);
         let (service, name) = (&design.services[service], &consumer.name);
         // A copy that goes back to where it came from needs a new id to get in at all.
-        service.bus()?.duplicate_window.filter(|_| !is_own_source)?;
+        service.duplicate_window.filter(|_| !is_own_source)?;
         let why = if new_id {
             " after a redelivery: remove `new_id`"
         } else if !has_any_id(design) {
@@ -142,7 +141,7 @@ fn has_any_id(design: &Design) -> bool {
     };
     let mut steps = design.consumers.iter().flat_map(|consumer| consumer.handler.all_steps());
     design.producers.iter().any(from_producer)
-        || design.services.iter().any(|service| matches!(service.kind, ServiceKind::Grid(_)))
+        || design.services.iter().any(|service| service.has(Feature::GivesIds))
         || steps.any(|step| {
             matches!(
                 step.action,

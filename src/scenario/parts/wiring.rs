@@ -1,7 +1,8 @@
 //! The `from` keys, which create subscriptions and consumer groups by naming them.
 
-use crate::design::{Source, Subscription};
-use crate::reading::{DEAD_LETTERS, Names, Problem, ServiceType, Value};
+use crate::design::{Feature, Source, Subscription};
+use crate::reading::{DEAD_LETTERS, Names, Problem, Value};
+use crate::services::{KINDS, Kind, Objection, Readers, Subscriber, USE_A_CONSUMER};
 
 const OWN_COPY: &str = "{replica}";
 
@@ -27,8 +28,11 @@ impl Wiring {
         let consumers = names.consumers.iter().enumerate().filter_map(|(consumer, (_, table))| {
             Some((table.field("from")?, Reader::Consumer(consumer)))
         });
-        let fed =
-            names.services.iter().enumerate().filter(|(_, (kind, ..))| *kind != ServiceType::Grid);
+        let fed = names
+            .services
+            .iter()
+            .enumerate()
+            .filter(|(_, (kind, ..))| KINDS[*kind].features.contains(&Feature::Destination));
         let services = fed.flat_map(|(service, (_, _, table))| {
             table.list("from").iter().map(move |from| (from, Reader::Service(service)))
         });
@@ -71,7 +75,7 @@ impl Wiring {
             }
         };
         let service = names.service_named(service, from)?;
-        let kind = names.services[service].0;
+        let kind = &KINDS[names.services[service].0];
         if let Some((message, help)) = objection(names, kind, reader, name, dead_letters) {
             return refuse(message, help);
         }
@@ -82,7 +86,7 @@ impl Wiring {
             _ => Subscription { name: name.map(Into::into), ..Subscription::default() },
         };
         let known = &mut self.subscriptions[service];
-        if kind == ServiceType::Bus
+        if kind.readers == Readers::QueueOrTopic
             && known.iter().any(|other| other.is_default() != subscription.is_default())
         {
             return refuse(
@@ -90,14 +94,14 @@ impl Wiring {
                 "name a subscription in every `from` that reads it, or in none",
             );
         }
-        // Each reader of an Event Grid topic that names no subscription gets one of its own.
-        let is_shared = kind != ServiceType::Grid || subscription.name.is_some() || dead_letters;
+        let is_shared =
+            kind.readers != Readers::Subscriptions || subscription.name.is_some() || dead_letters;
         let shared = known.iter().position(|other| {
             is_shared
                 && (&other.name, other.per_replica_of)
                     == (&subscription.name, subscription.per_replica_of)
         });
-        if shared.is_none() && dead_letters && kind == ServiceType::Grid {
+        if shared.is_none() && dead_letters && kind.readers == Readers::Subscriptions {
             return refuse(
                 "nothing reads the subscription whose dead letters these are",
                 "name it as its endpoint's `from` does",
@@ -124,38 +128,30 @@ impl Wiring {
     }
 }
 
-/// Why the reader cannot read that from a service of this kind, and what to do.
 fn objection(
     names: &Names,
-    kind: ServiceType,
+    kind: &Kind,
     reader: Reader,
     name: Option<&str>,
     dead_letters: bool,
-) -> Option<(&'static str, &'static str)> {
-    const USE_A_CONSUMER: &str = "put a consumer with a `send` step between them";
-    Some(match (reader, kind) {
-        (_, ServiceType::Hub) if dead_letters => {
-            ("an event hub has no dead letters", "send failures to a queue from `on_error`")
+) -> Option<Objection> {
+    let service = match reader {
+        Reader::Service(to) => Some(&KINDS[names.services[to].0]),
+        Reader::Consumer(_) => None,
+    };
+    let of_its_kind =
+        (kind.objection)(&Subscriber { service, names_subscription: name.is_some(), dead_letters });
+    of_its_kind.or(match reader {
+        Reader::Service(_) if kind.check_delivery.is_none() => {
+            Some(("this service delivers into no other", USE_A_CONSUMER))
         }
-        (_, ServiceType::Storage) if name.is_some() => (
-            "a Storage Queue has no subscriptions",
-            "name the queue alone, or use a Service Bus topic",
-        ),
-        (Reader::Service(_), ServiceType::Hub | ServiceType::Storage) => {
-            ("this service delivers into no other", USE_A_CONSUMER)
+        Reader::Service(_) if name == Some(OWN_COPY) => {
+            Some(("a service has no replicas", "name a subscription"))
         }
-        (Reader::Service(to), ServiceType::Bus) if names.services[to].0 != ServiceType::Bus => {
-            ("Service Bus forwards only to Service Bus", USE_A_CONSUMER)
-        }
-        (Reader::Service(_), ServiceType::Grid) if dead_letters => {
-            ("Event Grid's dead letters are blobs, which nothing forwards", USE_A_CONSUMER)
-        }
-        (Reader::Service(_), _) if name == Some(OWN_COPY) => {
-            ("a service has no replicas", "name a subscription")
-        }
-        _ if name == Some(OWN_COPY) && dead_letters => {
-            ("each replica's own dead letters cannot be read", "name the subscriptions one by one")
-        }
-        _ => return None,
+        _ if name == Some(OWN_COPY) && dead_letters => Some((
+            "each replica's own dead letters cannot be read",
+            "name the subscriptions one by one",
+        )),
+        _ => None,
     })
 }

@@ -1,6 +1,6 @@
 //! Finds every table, key and form by watching the readers at work.
 //!
-//! They first read `probes.toml`, and each key that they ask for is noted, present or not. Where
+//! They first read each `probes.toml`, and each key that they ask for is noted, present or not. Where
 //! the asking does not name a form, values of each kind are put there to see which they take.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,18 +12,20 @@ use super::form::named;
 use crate::reading::{Form, Kind, Origin, Outside, Seen, Source, Value, joined, watching};
 use crate::scenario::path::Path;
 use crate::scenario::{Selection, expansion};
+use crate::services::KINDS;
 
 pub type Keys = IndexMap<String, Vec<Form>>;
 
 /// The keys of each table, by a path in which `NAME` stands for a name and lists do not show.
 pub fn tables() -> BTreeMap<String, Keys> {
-    let probes = parse(include_str!("probes.toml"));
     let mut survey = Survey::default();
-    probes
-        .entries()
-        .into_iter()
-        .flatten()
-        .for_each(|(_, probe)| _ = survey.watch(probe.clone(), ""));
+    for text in
+        [include_str!("probes.toml")].into_iter().chain(KINDS.iter().map(|kind| kind.probes))
+    {
+        for (_, probe) in parse(text).entries().into_iter().flatten() {
+            survey.watch(probe.clone(), "");
+        }
+    }
     let mut tried = BTreeSet::new();
     while let Some((place, key)) = survey.without_form().find(|open| !tried.contains(open)) {
         let forms = survey.try_values(&place, &key);

@@ -10,7 +10,7 @@ use crate::kernel::{Delay, Label, Purpose, Time, TimerId, Unseen, Window};
 use crate::protocol::{
     Answer, Batch, Body, Call, Cause, Envelope, Fact, Holding, Io, Moment, Posting, Timer, purpose,
 };
-use crate::services::bill;
+use crate::services::shared::admission::bill;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Subscription {

@@ -1,17 +1,25 @@
 //! An Event Grid topic. It pushes each event to each subscription's endpoint until one attempt
 //! succeeds or it gives up. In a namespace, a subscription can be pulled instead.
 
+mod consumers;
 mod delivery;
+mod filters;
 mod health;
+mod keys;
+mod rules;
 
 use delivery::Subscription;
+use rules::Rules;
 
-use super::leasing::Queues;
-use crate::design::{FeedId, GridRules, Plan, Pushing, ServiceKind};
+use crate::design::{FeedId, Plan, Pushing};
 use crate::kernel::Input;
 use crate::protocol::{
     Answer, Azure, Body, Call, Envelope, Fact, Holding, Io, Moment, Outages, Packet, Signal, Timer,
 };
+use crate::services::kind::{Broker, Kind};
+use crate::services::shared::admission;
+use crate::services::shared::checkpoints::CheckpointStore;
+use crate::services::shared::leasing::Queues;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct EventGrid {
@@ -27,7 +35,7 @@ pub struct EventGrid {
 struct Scope<'a, E> {
     plan: &'a Plan,
     feed: FeedId,
-    rules: &'a GridRules,
+    rules: &'a Rules,
     settings: &'a Pushing,
     open: bool,
     store_is_open: bool,
@@ -38,8 +46,10 @@ fn is_pushed(plan: &Plan, feed: FeedId) -> bool {
     plan.subscription(feed).pushing.is_some() && plan.feed(feed).dead_letters_of.is_none()
 }
 
-impl EventGrid {
-    pub fn new(plan: &Plan, service: usize) -> Self {
+impl Broker for EventGrid {
+    const KIND: Kind = keys::KIND;
+
+    fn new(plan: &Plan, service: usize) -> Self {
         let subscriptions = plan.feeds_of(service).map(|_| Subscription::default()).collect();
         Self {
             service,
@@ -49,7 +59,7 @@ impl EventGrid {
         }
     }
 
-    pub fn step(&mut self, plan: &Plan, input: Input<Azure>, env: &mut impl Io) {
+    fn step(&mut self, plan: &Plan, input: Input<Azure>, env: &mut impl Io) {
         match input {
             Input::Packet(
                 _,
@@ -61,7 +71,8 @@ impl EventGrid {
             }
             Input::Packet(from, Packet { call, body: Body::Publish(batch, _) }) => {
                 let down = self.queues.outages.is_down().then_some(Answer::Unavailable);
-                let refusal = down.or_else(|| super::refusal(plan, self.service, &batch, 1, env));
+                let refusal =
+                    down.or_else(|| admission::refusal(plan, self.service, &batch, 1, env));
                 env.answer(from, call, refusal.unwrap_or(Answer::Ok));
                 batch
                     .iter()
@@ -91,12 +102,25 @@ impl EventGrid {
         }
     }
 
+    fn audit(&self, plan: &Plan, _: Option<&CheckpointStore>, visit: &mut impl FnMut(Holding)) {
+        for (feed, subscription) in plan.feeds_of(self.service).zip(&self.subscriptions) {
+            subscription.audit(feed, visit);
+        }
+        self.queues.audit(plan, visit);
+    }
+
+    fn has_backlog(&self, plan: &Plan, _: Option<&CheckpointStore>) -> bool {
+        self.queues.has_backlog(plan)
+    }
+}
+
+impl EventGrid {
     fn store(&mut self, plan: &Plan, envelope: Envelope, env: &mut impl Io) {
         env.tell(envelope.message, Moment::Stored);
-        super::bill(plan, self.service, envelope.message, env);
+        admission::bill(plan, self.service, envelope.message, env);
         // Redeliveries share it, and republications do not.
         let internal_id = env.fresh_id(plan, envelope.message);
-        super::fan_out(plan, self.service, envelope, env, |env, feed, mut copy| {
+        admission::fan_out(plan, self.service, envelope, env, |env, feed, mut copy| {
             let subscription = plan.subscription(feed);
             env.record(Fact::Billed(subscription.rules.len() as u64));
             let Some(pushing) = &subscription.pushing else {
@@ -117,9 +141,8 @@ impl EventGrid {
         env: &mut E,
         act: impl FnOnce(&mut Subscription, &mut Scope<E>),
     ) {
-        let (ServiceKind::Grid(rules), Some(settings)) =
-            (&plan.design.services[self.service].kind, &plan.subscription(feed).pushing)
-        else {
+        let rules = Rules::of(&plan.design.services[self.service]);
+        let Some(settings) = &plan.subscription(feed).pushing else {
             unreachable!("only pushed subscriptions have deliveries");
         };
         let (open, store_is_open) =
@@ -131,16 +154,5 @@ impl EventGrid {
                 self.queues.enqueue(plan, reader, envelope, Some(cause.0), env);
             }
         }
-    }
-
-    pub fn audit(&self, plan: &Plan, visit: &mut impl FnMut(Holding)) {
-        for (feed, subscription) in plan.feeds_of(self.service).zip(&self.subscriptions) {
-            subscription.audit(feed, visit);
-        }
-        self.queues.audit(plan, visit);
-    }
-
-    pub fn has_backlog(&self, plan: &Plan) -> bool {
-        self.queues.has_backlog(plan)
     }
 }

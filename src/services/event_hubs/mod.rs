@@ -1,20 +1,22 @@
 //! An event hub: append-only partitions, and the readers of each consumer group.
 
-mod checkpoint_store;
-mod group;
+mod consumers;
+mod keys;
 mod partition;
 
 use std::collections::BTreeSet;
 
-pub use checkpoint_store::CheckpointStore;
 use partition::{Partition, Scope};
 
-use crate::design::{FeedId, Hub, Intake, KeyHash, LogIntake, Message, Place, Plan};
+use crate::design::{FeedId, KeyHash, Message, Place, Plan};
 use crate::kernel::{Input, Label, NodeId};
 use crate::protocol::{
     Answer, Azure, Batch, Body, Envelope, Holding, Io, Moment, Outages, Packet, Posting, Signal,
     Timer, purpose,
 };
+use crate::services::kind::{Broker, Kind};
+use crate::services::shared::admission;
+use crate::services::shared::checkpoints::{CheckpointStore, log_of};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct EventHub {
@@ -25,32 +27,23 @@ pub struct EventHub {
     sends: BTreeSet<(Message, u16)>,
 }
 
-fn settings(plan: &Plan, service: usize) -> &Hub {
-    plan.design.services[service].hub().expect("the node was chosen by this kind")
-}
+impl Broker for EventHub {
+    const KIND: Kind = keys::KIND;
 
-impl EventHub {
-    pub fn new(plan: &Plan, service: usize) -> Self {
+    fn new(plan: &Plan, service: usize) -> Self {
         let mut hub = Self {
             service,
             outages: Outages::default(),
             partitions: Vec::new(),
             sends: BTreeSet::new(),
         };
-        hub.grow(plan, settings(plan, service).partitions as u16);
+        hub.grow(plan, log_of(plan, service).partitions as u16);
         hub
     }
 
-    /// Old events stay where they are, and keys are hashed anew.
-    fn grow(&mut self, plan: &Plan, count: u16) {
-        let added = self.partitions.len() as u16..count;
-        self.partitions
-            .extend(added.map(|number| Partition::new(number, plan.feeds_of(self.service).len())));
-    }
-
-    pub fn step(&mut self, plan: &Plan, input: Input<Azure>, env: &mut impl Io) {
+    fn step(&mut self, plan: &Plan, input: Input<Azure>, env: &mut impl Io) {
         let scope =
-            &mut Scope { plan, service: self.service, hub: settings(plan, self.service), env };
+            &mut Scope { plan, service: self.service, log: log_of(plan, self.service), env };
         match input {
             Input::Packet(from, Packet { call, body }) => match body {
                 Body::Withdraw { feed, partition } => {
@@ -59,7 +52,7 @@ impl EventHub {
                 }
                 _ if self.outages.is_down() => scope.env.answer(from, call, Answer::Unavailable),
                 Body::Publish(batch, posting) => {
-                    let refusal = super::refusal(plan, self.service, &batch, 1, scope.env);
+                    let refusal = admission::refusal(plan, self.service, &batch, 1, scope.env);
                     scope.env.answer(from, call, refusal.unwrap_or(Answer::Ok));
                     if refusal.is_none() {
                         self.store(scope, &batch, posting);
@@ -107,6 +100,29 @@ impl EventHub {
         }
     }
 
+    /// What a group would still be given depends on its checkpoints, which are in the store.
+    fn audit(&self, plan: &Plan, store: Option<&CheckpointStore>, visit: &mut impl FnMut(Holding)) {
+        for (feed, partition, checkpoint) in self.read_partitions(plan, store) {
+            partition
+                .unread(plan, feed, checkpoint)
+                .for_each(|event| visit(Holding::Live(event.message, Place::Feed(feed))));
+        }
+    }
+
+    fn has_backlog(&self, plan: &Plan, store: Option<&CheckpointStore>) -> bool {
+        self.read_partitions(plan, store)
+            .any(|(feed, partition, checkpoint)| partition.has_backlog(plan, feed, checkpoint))
+    }
+}
+
+impl EventHub {
+    /// Old events stay where they are, and keys are hashed anew.
+    fn grow(&mut self, plan: &Plan, count: u16) {
+        let added = self.partitions.len() as u16..count;
+        self.partitions
+            .extend(added.map(|number| Partition::new(number, plan.feeds_of(self.service).len())));
+    }
+
     fn partition(&mut self, number: u16) -> &mut Partition {
         &mut self.partitions[usize::from(number)]
     }
@@ -143,7 +159,7 @@ impl EventHub {
                     scope.env.pick(label.about(envelope.message.0), count)
                 })
             });
-            super::bill(plan, self.service, envelope.message, scope.env);
+            admission::bill(plan, self.service, envelope.message, scope.env);
             self.partitions[partition as usize].append(scope, envelope);
             touched.push(partition);
         }
@@ -153,25 +169,12 @@ impl EventHub {
             .for_each(|partition| self.partitions[partition as usize].serve_all(scope));
     }
 
-    /// What a group would still be given depends on its checkpoints, which are in the store.
-    pub fn audit(&self, plan: &Plan, store: &CheckpointStore, visit: &mut impl FnMut(Holding)) {
-        for (feed, partition, checkpoint) in self.read_partitions(plan, store) {
-            partition
-                .unread(plan, feed, checkpoint)
-                .for_each(|event| visit(Holding::Live(event.message, Place::Feed(feed))));
-        }
-    }
-
-    pub fn has_backlog(&self, plan: &Plan, store: &CheckpointStore) -> bool {
-        self.read_partitions(plan, store)
-            .any(|(feed, partition, checkpoint)| partition.has_backlog(plan, feed, checkpoint))
-    }
-
     fn read_partitions<'a>(
         &'a self,
         plan: &'a Plan,
-        store: &'a CheckpointStore,
+        store: Option<&'a CheckpointStore>,
     ) -> impl Iterator<Item = (FeedId, &'a Partition, Option<u32>)> {
+        let store = store.expect("every log has a checkpoint store");
         plan.feeds_of(self.service).filter(|&feed| !plan.feed(feed).readers.is_empty()).flat_map(
             move |feed| {
                 (0..).zip(&self.partitions).map(move |(number, partition)| {
@@ -179,14 +182,5 @@ impl EventHub {
                 })
             },
         )
-    }
-}
-
-/// The settings of the group's first reader.
-fn intake_of(plan: &Plan, feed: FeedId) -> Option<&LogIntake> {
-    if let Intake::Log(intake) = &plan.design.consumers[*plan.feed(feed).readers.first()?].intake {
-        Some(intake)
-    } else {
-        None
     }
 }

@@ -4,18 +4,18 @@ use std::collections::{VecDeque, vec_deque};
 
 use rustc_hash::FxHashMap;
 
-use super::intake_of;
-use crate::design::{FeedId, Hub, Linger, Place, Plan, Way};
+use crate::design::{FeedId, Linger, Log, Place, Plan, Way};
 use crate::kernel::{Label, Lineage, NodeId, TimerId, Unseen};
 use crate::protocol::{
     Answer, Batch, Body, Call, Cause, Envelope, Fetch, Io, Moment, Position, Replay, Timer, purpose,
 };
-use crate::services::copy_for;
+use crate::services::shared::admission::copy_for;
+use crate::services::shared::checkpoints::intake_of;
 
 pub struct Scope<'a, E> {
     pub plan: &'a Plan,
     pub service: usize,
-    pub hub: &'a Hub,
+    pub log: &'a Log,
     pub env: &'a mut E,
 }
 
@@ -84,7 +84,7 @@ impl Partition {
             envelope.message,
             Moment::Appended { partition: self.number, sequence: self.end() },
         );
-        scope.env.set_timer(Timer::Retention { partition: self.number }, scope.hub.retention);
+        scope.env.set_timer(Timer::Retention { partition: self.number }, scope.log.retention);
         self.events.push_back(envelope);
         // Once the log has grown up to a checkpoint from before the run, that skips all of it.
         for feed in scope.plan.feeds_of(scope.service) {
@@ -157,10 +157,10 @@ impl Partition {
         self.disconnect(scope, feed, Answer::Disconnected, |reader| reader == node);
         let Group { readers, stale, .. } = &mut self.groups[group];
         if readers.iter().any(|reader| reader.epoch > epoch)
-            || (epoch.is_none() && readers.len() >= scope.hub.most_readers_without_epoch)
+            || (epoch.is_none() && readers.len() >= scope.log.most_readers_without_epoch)
         {
             return Err(Answer::Disconnected);
-        } else if matches!(from, Position::At(at) if at > end || (scope.hub.refuses_expired_position && (1..self.first).contains(&at)))
+        } else if matches!(from, Position::At(at) if at > end || (scope.log.refuses_expired_position && (1..self.first).contains(&at)))
         {
             return Err(Answer::Invalid);
         }

@@ -1,15 +1,20 @@
 //! A Service Bus queue, or a topic with its subscriptions: what it accepts, and when it stores it.
 
+mod consumers;
 mod duplicates;
+mod keys;
 
 use duplicates::History;
 
-use super::leasing::Queues;
-use crate::design::{Bus, Place, Plan};
+use crate::design::{Place, Plan, Service};
 use crate::kernel::{Input, Slots, Time, Unseen};
 use crate::protocol::{
     Answer, Azure, Body, Cause, Envelope, Holding, Io, MessageId, Moment, Packet, Signal, Timer,
 };
+use crate::services::kind::{Broker, Kind};
+use crate::services::shared::admission;
+use crate::services::shared::checkpoints::CheckpointStore;
+use crate::services::shared::leasing::Queues;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ServiceBus {
@@ -21,8 +26,10 @@ pub struct ServiceBus {
     queues: Queues,
 }
 
-impl ServiceBus {
-    pub fn new(plan: &Plan, service: usize) -> Self {
+impl Broker for ServiceBus {
+    const KIND: Kind = keys::KIND;
+
+    fn new(plan: &Plan, service: usize) -> Self {
         let filters =
             plan.feeds_of(service).filter(|&feed| plan.feed(feed).dead_letters_of.is_none());
         let weight =
@@ -36,18 +43,13 @@ impl ServiceBus {
         }
     }
 
-    #[inline(always)]
-    fn settings<'a>(&self, plan: &'a Plan) -> &'a Bus {
-        plan.design.services[self.service].bus().expect("the node was chosen by this kind")
-    }
-
     #[inline]
-    pub fn step(&mut self, plan: &Plan, input: Input<Azure>, env: &mut impl Io) {
+    fn step(&mut self, plan: &Plan, input: Input<Azure>, env: &mut impl Io) {
         match input {
             Input::Packet(from, Packet { call, body: Body::Publish(batch, posting) }) => {
                 let refusal = self
                     .refusal(plan, &batch)
-                    .or_else(|| super::refusal(plan, self.service, &batch, self.weight, env));
+                    .or_else(|| admission::refusal(plan, self.service, &batch, self.weight, env));
                 env.answer(from, call, refusal.unwrap_or(Answer::Ok));
                 for &envelope in batch.iter().filter(|_| refusal.is_none()) {
                     self.accept(plan, envelope, posting.delay(), env);
@@ -77,11 +79,28 @@ impl ServiceBus {
         }
     }
 
+    fn audit(&self, plan: &Plan, _: Option<&CheckpointStore>, visit: &mut impl FnMut(Holding)) {
+        for (_, envelope) in self.scheduled.iter() {
+            visit(Holding::Live(envelope.message, Place::Node(plan.service_node(self.service))));
+        }
+        self.queues.audit(plan, visit);
+    }
+
+    fn has_backlog(&self, plan: &Plan, _: Option<&CheckpointStore>) -> bool {
+        self.queues.has_backlog(plan)
+    }
+}
+
+impl ServiceBus {
+    #[inline(always)]
+    fn settings<'a>(&self, plan: &'a Plan) -> &'a Service {
+        &plan.design.services[self.service]
+    }
+
     #[inline(always)]
     fn refusal(&self, plan: &Plan, batch: &[Envelope]) -> Option<Answer> {
-        let (bus, subscriptions) =
-            (self.settings(plan), &plan.design.services[self.service].subscriptions);
-        let needs_session = matches!(&subscriptions[..], [only] if only.is_default() && only.leasing.as_ref().is_some_and(|leasing| leasing.sessions));
+        let bus = self.settings(plan);
+        let needs_session = matches!(&bus.subscriptions[..], [only] if only.is_default() && only.leasing.as_ref().is_some_and(|leasing| leasing.sessions));
         let needs_route = bus.is_partitioned && bus.duplicate_window.is_some();
         let is_invalid = |one: &Envelope| {
             !one.keyed && (needs_session || (needs_route && one.id == MessageId::NONE))
@@ -91,7 +110,8 @@ impl ServiceBus {
         } else if batch.iter().any(is_invalid) {
             Some(Answer::Invalid)
         } else {
-            (self.queues.bytes + super::size_of(plan, batch) > bus.max_size).then_some(Answer::Full)
+            let size = self.queues.bytes + admission::size_of(plan, batch);
+            bus.max_size.is_some_and(|most| size > most).then_some(Answer::Full)
         }
     }
 
@@ -103,7 +123,7 @@ impl ServiceBus {
         delay: Option<Time>,
         env: &mut impl Io,
     ) {
-        super::bill(plan, self.service, envelope.message, env);
+        admission::bill(plan, self.service, envelope.message, env);
         // The broker fills in a missing id, so a resend without one never matches.
         if envelope.id == MessageId::NONE {
             envelope.id = env.fresh_id(plan, envelope.message);
@@ -131,19 +151,8 @@ impl ServiceBus {
     #[inline]
     fn store(&mut self, plan: &Plan, envelope: Envelope, env: &mut impl Io) {
         env.tell(envelope.message, Moment::Stored);
-        super::fan_out(plan, self.service, envelope, env, |env, feed, copy| {
+        admission::fan_out(plan, self.service, envelope, env, |env, feed, copy| {
             self.queues.enqueue(plan, feed, copy, None, env)
         });
-    }
-
-    pub fn audit(&self, plan: &Plan, visit: &mut impl FnMut(Holding)) {
-        for (_, envelope) in self.scheduled.iter() {
-            visit(Holding::Live(envelope.message, Place::Node(plan.service_node(self.service))));
-        }
-        self.queues.audit(plan, visit);
-    }
-
-    pub fn has_backlog(&self, plan: &Plan) -> bool {
-        self.queues.has_backlog(plan)
     }
 }

@@ -54,9 +54,11 @@ fn circle(plan: &Plan, node: NodeId, role: Role) -> Option<NodeId> {
     let can_stop = design.faults.iter().any(|fault| harm_of(fault).stops_processes());
     let has_transactions =
         design.consumers.iter().any(|consumer| consumer.handler.transaction().is_some());
+    // A push is a packet, but what is forwarded arrives as a signal.
     let forwards = |service: usize| {
-        design.services[service].bus().is_some()
-            && plan.feeds_of(service).any(|feed| plan.feed(feed).destination.is_some())
+        plan.feeds_of(service).any(|feed| {
+            plan.feed(feed).destination.is_some() && plan.subscription(feed).pushing.is_none()
+        })
     };
     let (circle, keeps_to_it) = match role {
         Role::Sink(_) | Role::LoadBalancer(_) => (node, true),

@@ -1,18 +1,16 @@
 //! A consumer's table. What it reads from decides its intake, and so which keys apply.
 
 mod autoscale;
-mod lease;
-mod log;
-mod poll;
 
 use super::{code, sdk, steps};
 use crate::design::{
-    Backoff, Consumer, Intake, MOST_REPLICAS, PushIntake, Service, ServiceKind, Source,
+    Backoff, Consumer, Feature, Intake, MOST_REPLICAS, PushIntake, Service, Source,
 };
 use crate::kernel::Time;
 use crate::reading::{
     Excuses, Names, OUR_CHOICE, Positive, Profile, Quantity, Rate, Status, Table,
 };
+use crate::services::kind_of;
 
 const EXCUSES: Excuses = &[
     (&["concurrency"], "queues and webhooks; Event Hubs runs one call at a time per partition"),
@@ -52,14 +50,15 @@ pub fn read(
             || services[source.service].subscriptions[source.subscription].pushing.is_none()
     };
     let pulled = source.filter(is_pulled).map(|source| (source, &services[source.service]));
-    let profile = &Profile::new(table, pulled.map_or("http", |(_, service)| service.model_name()));
+    let profile =
+        &Profile::new(table, pulled.map_or("http", |(_, service)| kind_of(service).model));
     // With a `from` that is wrong, nobody can tell which keys and steps apply.
     let is_wired = source.is_some() || !table.has("from");
     let can_read =
         profile.of_host::<Vec<String>>("reads").iter().any(|section| section == profile.section);
-    // Event Grid's dead letters are blobs, which any host can read.
-    let reads_blobs =
-        source.is_some_and(|source| source.dead_letters) && profile.section == "event_grid";
+    let reads_blobs = pulled.is_some_and(|(source, service)| {
+        source.dead_letters && service.has(Feature::DeadLetterStore)
+    });
     table.ensure(
         "host",
         can_read || reads_blobs || !is_wired,
@@ -69,17 +68,13 @@ pub fn read(
 
     let batch =
         pulled.and_then(|_| table.get::<Option<Quantity>>("batch")?).map(|Quantity(most)| most);
-    let intake = match pulled.map(|(source, service)| (source, service, &service.kind)) {
+    let intake = match pulled {
         None => Intake::Push(push(profile)),
-        Some((_, _, ServiceKind::Hub(hub))) => Intake::Log(log::read(profile, hub, batch)),
-        Some((source, _, ServiceKind::Storage { .. })) => {
-            Intake::Poll(poll::read(profile, source, batch))
-        }
-        Some((source, service, _)) => Intake::Lease(lease::read(profile, source, service, batch)),
+        Some((source, service)) => (kind_of(service).read_intake)(profile, source, service, batch),
     };
     // Event Hubs' checkpoints are blobs.
     let is_used = |client: &str| {
-        services.iter().any(|service| sdk::client_name(service) == client)
+        services.iter().any(|service| kind_of(service).client == client)
             || (client == "storage" && matches!(intake, Intake::Log(_)))
     };
     let sdk = sdk::read(

@@ -91,8 +91,8 @@ impl Cut<'_> {
             let named = stored.map(|&(partition, _)| u32::from(partition) + 1).max().unwrap_or(1);
             let (before, most) =
                 (design.most_partitions(position), self.bounds.partitions.max(named));
-            let Some(hub) = service.hub().filter(|_| before > most) else { continue };
-            let first = hub.partitions.min(most - u32::from(hub.partitions < before)).max(named);
+            let Some(log) = service.log.as_ref().filter(|_| before > most) else { continue };
+            let first = log.partitions.min(most - u32::from(log.partitions < before)).max(named);
             set(edit::table(&mut self.document, &edit::service_path(service)), "partitions", first);
             for (fault, spec) in design.faults.iter().enumerate() {
                 if spec.resizes(Victim::Partitions(position)).is_some() {

@@ -9,7 +9,7 @@ use crate::kernel::{Label, NodeId, Time};
 use crate::protocol::{
     Answer, Call, Cause, Envelope, Io, Lease, Moment, Settlement, Timer, purpose,
 };
-use crate::services::bill;
+use crate::services::shared::admission::bill;
 
 /// A dead letter may be delivered without end, so its count wraps. It only tells tokens apart.
 const DEAD_LETTER_COUNT_WRAPS_AT: u16 = 16;

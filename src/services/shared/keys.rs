@@ -1,37 +1,10 @@
-//! The tables of the four services, and what they share.
+//! What the services' tables have in common.
 
-mod event_grid;
-mod event_hub;
-mod service_bus;
-mod storage_queue;
-
-use crate::design::{Expression, Filter, Quota, Rule, Service, Subscription, Tariff, Way};
+use crate::design::{Expression, Filter, Quota, Rule, Subscription, Tariff, Way};
 use crate::kernel::{Meter, Units};
-use crate::reading::{Context, Excuses, Problem, ServiceType, Size, Table, expected};
+use crate::reading::{Context, Excuses, Problem, Size, Table, expected};
 
-/// `subscriptions` are those that the wiring has made.
-pub fn read(
-    kind: ServiceType,
-    name: &str,
-    table: &Table,
-    mut subscriptions: Vec<Subscription>,
-) -> Service {
-    if subscriptions.is_empty() && matches!(kind, ServiceType::Bus | ServiceType::Storage) {
-        // A queue that nobody reads still holds what it is sent.
-        subscriptions.push(Subscription::default());
-    }
-    let read = match kind {
-        ServiceType::Bus => service_bus::read,
-        ServiceType::Hub => event_hub::read,
-        ServiceType::Grid => event_grid::read,
-        ServiceType::Storage => storage_queue::read,
-    };
-    let service = read(name, table, subscriptions);
-    table.finish(EXCUSES);
-    service
-}
-
-const EXCUSES: Excuses = &[
+pub const EXCUSES: Excuses = &[
     (&["from"], "what Event Grid delivers into; publish to a topic with `to` or a `send` step"),
     (
         &["lock_duration", "max_delivery_count"],
@@ -70,7 +43,7 @@ const EXCUSES: Excuses = &[
 ];
 
 /// Gives each subscription the service's settings, under those of its own table if it has one.
-fn configure(
+pub fn configure(
     service: &Table,
     subscriptions: &mut [Subscription],
     read: impl Fn(&Table, &mut Subscription),
@@ -104,11 +77,11 @@ fn configure(
     }
 }
 
-fn rule(expression: Expression, is_event_grid: bool, has_action: bool) -> Rule {
+pub fn rule(expression: Expression, is_event_grid: bool, has_action: bool) -> Rule {
     Rule { filter: Filter { expression, is_event_grid }, has_action }
 }
 
-fn bucket(per_second: u64, units: Units, way: Option<Way>, counts_bytes: bool) -> Quota {
+pub fn bucket(per_second: u64, units: Units, way: Option<Way>, counts_bytes: bool) -> Quota {
     Quota {
         meter: Meter::Bucket { per_second: per_second as f64, units },
         way,
@@ -118,7 +91,7 @@ fn bucket(per_second: u64, units: Units, way: Option<Way>, counts_bytes: bool) -
 }
 
 /// A rate of the models that must let something through.
-fn rate(context: &Context, path: impl Into<String>) -> Option<u64> {
+pub fn rate(context: &Context, path: impl Into<String>) -> Option<u64> {
     context.layered_with(&[path.into()], |value| {
         let count = context.read::<Option<u32>>(value)?;
         context.accept(if count == Some(0) {
@@ -129,7 +102,7 @@ fn rate(context: &Context, path: impl Into<String>) -> Option<u64> {
     })
 }
 
-fn tariff(context: &Context, service: &str, tier: &str, units: u32) -> Tariff {
+pub fn tariff(context: &Context, service: &str, tier: &str, units: u32) -> Tariff {
     let name = format!("prices.{service}.{tier}");
     let per_million = context.layered_with(&[format!("{name}.per_million")], |value| {
         let bands = context.read::<Vec<Vec<f64>>>(value)?;

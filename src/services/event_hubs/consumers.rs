@@ -1,5 +1,8 @@
+//! The keys of a consumer of Event Hubs.
+
 use crate::design::{
-    Balancing, CheckpointEvery, CheckpointUnit, Hub, LogIntake, OnFailure, Sharing, StartPosition,
+    Balancing, CheckpointEvery, CheckpointUnit, Intake, Log, LogIntake, OnFailure, Service,
+    Sharing, Source, StartPosition,
 };
 use crate::kernel::{Delay, Time};
 use crate::reading::{
@@ -35,12 +38,13 @@ impl FromValue for CheckpointEvery {
     }
 }
 
-pub fn read(profile: &Profile, hub: &Hub, batch: Option<u32>) -> LogIntake {
+pub fn read(profile: &Profile, _: Source, hub: &Service, batch: Option<u32>) -> Intake {
+    let log = hub.log.as_ref().expect("a hub is a log");
     let (table, sharing) = (profile.table, sharing(profile));
     let is_kafka = matches!(sharing, Sharing::Group { .. });
     table.ensure(
         "host",
-        !is_kafka || hub.has_kafka,
+        !is_kafka || log.has_kafka,
         "needs the Kafka endpoint, which the hub's tier lacks",
         "use tier = \"standard\" on the hub",
     );
@@ -55,13 +59,13 @@ pub fn read(profile: &Profile, hub: &Hub, batch: Option<u32>) -> LogIntake {
             Some(table.context.read::<Delay>(value)?).filter(|tick| tick.range().0 > Time::ZERO);
         table.context.accept(tick.ok_or_else(|| expected("a time above zero", "\"10s\"", value)))
     });
-    LogIntake {
+    Intake::Log(LogIntake {
         events_per_fetch: batch
             .unwrap_or_else(|| profile.of_host::<Quantity>("events_per_fetch").0),
         linger: profile.linger(batch, LONGEST_WAIT),
         prefetch: profile.prefetch(),
         handles_prefetched: profile.of_host("handles_prefetched"),
-        stored_checkpoints: stored_checkpoints(table, hub),
+        stored_checkpoints: stored_checkpoints(table, log),
         checkpoints_on_timeout: profile.of_host("checkpoints_on_timeout"),
         sees_new_partitions: profile.of_host("sees_new_partitions"),
         sharing,
@@ -85,7 +89,7 @@ pub fn read(profile: &Profile, hub: &Hub, batch: Option<u32>) -> LogIntake {
         },
         tick,
         ownership_expiry: profile.of_host::<Positive>("ownership_expiry").0,
-    }
+    })
 }
 
 fn sharing(profile: &Profile) -> Sharing {
@@ -105,13 +109,13 @@ fn sharing(profile: &Profile) -> Sharing {
 }
 
 /// Written as the sequence number of the last event handled, by partition.
-fn stored_checkpoints(table: &Table, hub: &Hub) -> Vec<(u16, u32)> {
+fn stored_checkpoints(table: &Table, log: &Log) -> Vec<(u16, u32)> {
     let Some(value) = table.field("stored_checkpoint") else { return Vec::new() };
     let read = |(partition, sequence): (&String, &Value)| {
         let partition = partition
             .parse::<u16>()
             .ok()
-            .filter(|&partition| u32::from(partition) < hub.partitions);
+            .filter(|&partition| u32::from(partition) < log.partitions);
         let partition = table.context.accept(partition.ok_or_else(|| {
             expected("one of the hub's partitions, numbered from 0", "{ 0 = 1000 }", sequence)
         }))?;

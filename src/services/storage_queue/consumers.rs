@@ -1,8 +1,10 @@
-use crate::design::{Backoff, PollIntake, Source};
+//! The keys of a consumer of a Storage Queue.
+
+use crate::design::{Backoff, Intake, PollIntake, Service, Source};
 use crate::kernel::{Delay, Time};
 use crate::reading::{Positive, Profile, Quantity, Several, assumed};
 
-pub fn read(profile: &Profile, source: Source, batch: Option<u32>) -> PollIntake {
+pub fn read(profile: &Profile, source: Source, _: &Service, batch: Option<u32>) -> Intake {
     let (table, context) = (profile.table, profile.table.context);
     let (Quantity(most), Quantity(calls)) =
         (context.model("storage_queue.max_per_get"), profile.get("concurrency"));
@@ -54,7 +56,7 @@ pub fn read(profile: &Profile, source: Source, batch: Option<u32>) -> PollIntake
     } else if let Some(longest) = waits.iter().map(|wait| wait.range().1).max() {
         table.usual("max_poll_wait", longest, ground);
     }
-    PollIntake {
+    Intake::Poll(PollIntake {
         per_get,
         refill_at: calls * batch - per_get,
         hide_for: fixed.unwrap_or(visibility),
@@ -62,5 +64,5 @@ pub fn read(profile: &Profile, source: Source, batch: Option<u32>) -> PollIntake
         retry_after: fixed.and(Some(visibility)),
         max_dequeue_count: max_dequeue_count.map(|Quantity(count)| count as u16),
         idle_waits: Backoff { count: None, waits, ..Backoff::default() },
-    }
+    })
 }

@@ -10,6 +10,7 @@ use crate::kernel::{Input, NodeId};
 use crate::protocol::{
     Answer, Azure, Body, Call, Cause, Envelope, Fact, Holding, Io, Outages, Packet, Signal, Timer,
 };
+use crate::services::shared::admission;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Queues {
@@ -100,10 +101,9 @@ impl Queues {
         if self.outages.is_down() {
             return Some(Answer::Unavailable);
         }
-        let credits =
-            plan.design.services[self.service].bus().map_or(0, |bus| bus.credits_per_settlement);
+        let credits = plan.design.services[self.service].credits_per_settlement;
         if credits > 0
-            && !super::admits(plan, self.service, Way::Out, (credits * count as u64, 0), env)
+            && !admission::admits(plan, self.service, Way::Out, (credits * count as u64, 0), env)
         {
             return Some(Answer::Busy);
         }
@@ -123,7 +123,7 @@ impl Queues {
         match (call, body) {
             // The SDKs repeat a receive through an outage without end, which comes to waiting.
             (Call::Receive(slot), Body::Receive(receive)) if from != NodeId::GONE => {
-                if !super::admits(plan, self.service, Way::Out, (1, 0), env) {
+                if !admission::admits(plan, self.service, Way::Out, (1, 0), env) {
                     return env.answer(from, call, Answer::Busy);
                 }
                 let credit = Credit { node: from, slot, receive };

@@ -3,13 +3,14 @@
 //!
 //! For Kafka clients the same node is the group coordinator, which does check who commits.
 
+mod group;
+
 use std::collections::BTreeSet;
 
+use group::Membership;
 use smallvec::SmallVec;
 
-use super::group::Membership;
-use super::{intake_of, settings};
-use crate::design::{FeedId, Intake, Plan, Role};
+use crate::design::{FeedId, Intake, Log, LogIntake, Plan, Role};
 use crate::kernel::{Input, NodeId, TimerId, Unseen};
 use crate::protocol::{
     Answer, Azure, Body, Cause, Io, Moment, Onward, Outages, Owner, Packet, Replay, Signal, Swap,
@@ -40,10 +41,23 @@ struct Record {
     owner_died: Unseen<bool>,
 }
 
+pub fn log_of(plan: &Plan, service: usize) -> &Log {
+    plan.design.services[service].log.as_ref().expect("only a log has partitions")
+}
+
+/// The settings of the group's first reader.
+pub fn intake_of(plan: &Plan, feed: FeedId) -> Option<&LogIntake> {
+    if let Intake::Log(intake) = &plan.design.consumers[*plan.feed(feed).readers.first()?].intake {
+        Some(intake)
+    } else {
+        None
+    }
+}
+
 impl CheckpointStore {
     pub fn new(plan: &Plan, service: usize) -> Self {
         let group = |feed| {
-            let mut records = vec![Record::default(); settings(plan, service).partitions as usize];
+            let mut records = vec![Record::default(); log_of(plan, service).partitions as usize];
             for &(partition, next) in
                 intake_of(plan, feed).iter().flat_map(|intake| &intake.stored_checkpoints)
             {

@@ -1,30 +1,11 @@
-use crate::design::{LeaseIntake, Leasing, Linger, Service, Source};
+//! The keys of a consumer of Service Bus.
+
+use crate::design::{Intake, LeaseIntake, Service, Source};
 use crate::kernel::{Chance, Time};
-use crate::reading::{OUR_CHOICE, Positive, Profile, Quantity, documented};
+use crate::reading::{Positive, Profile, Quantity, documented};
 
-pub fn read(
-    profile: &Profile,
-    source: Source,
-    service: &Service,
-    batch: Option<u32>,
-) -> LeaseIntake {
-    let leasing = service.subscriptions[source.subscription]
-        .leasing
-        .as_ref()
-        .expect("what is pulled has locks");
-    if service.bus().is_some() {
-        service_bus(profile, source, leasing, batch)
-    } else {
-        event_grid(profile, source, leasing, batch)
-    }
-}
-
-fn service_bus(
-    profile: &Profile,
-    source: Source,
-    leasing: &Leasing,
-    batch: Option<u32>,
-) -> LeaseIntake {
+pub fn read(profile: &Profile, source: Source, service: &Service, batch: Option<u32>) -> Intake {
+    let leasing = service.leasing_of(source).expect("what is pulled has locks");
     let (table, lock, sessions) =
         (profile.table, leasing.lock_duration, leasing.sessions && !source.dead_letters);
     let given = table.get("concurrency").map(|Quantity(calls)| calls);
@@ -81,7 +62,7 @@ fn service_bus(
         "is not modelled together with prefetch or sessions",
         "remove one of them",
     );
-    LeaseIntake {
+    Intake::Lease(LeaseIntake {
         concurrency: given.unwrap_or_else(usual),
         receive_and_delete: table.word_or(
             "receive_mode",
@@ -97,51 +78,5 @@ fn service_bus(
         session_idle_timeout: sessions.then(|| {
             profile.get::<Positive>("session_idle_timeout").0.min(Time::seconds(30 * 86_400))
         }),
-    }
-}
-
-fn event_grid(
-    profile: &Profile,
-    source: Source,
-    leasing: &Leasing,
-    batch: Option<u32>,
-) -> LeaseIntake {
-    let (table, context) = (profile.table, profile.table.context);
-    let Quantity(most) = context.model("event_grid.pull.max_batch");
-    table.ensure(
-        "batch",
-        batch.is_none_or(|batch| batch <= most),
-        "is more than Event Grid allows",
-        format!("the maximum is {most}"),
-    );
-    table.ensure(
-        "from",
-        !source.dead_letters || leasing.keeps_dead_letters,
-        "reads dead letters that are not kept",
-        "set dead_letter = true on the topic",
-    );
-    let (release_after, delays) = (
-        table.get_or("release_after", Time::ZERO, OUR_CHOICE),
-        context.model::<Vec<Time>>("event_grid.pull.release_delays"),
-    );
-    let help = format!(
-        "use one of: {}",
-        delays.iter().map(Time::to_string).collect::<Vec<_>>().join(", ")
-    );
-    table.ensure(
-        "release_after",
-        delays.contains(&release_after),
-        "is not a delay that Event Grid offers",
-        help,
-    );
-    LeaseIntake {
-        concurrency: profile.get::<Quantity>("concurrency").0,
-        receive_and_delete: false,
-        renew_for: Some(profile.get("renew_for")).filter(|&budget| budget > Time::ZERO),
-        prefetch: 0,
-        lock_ages_after: Time(leasing.lock_duration.0.div_ceil(2)),
-        linger: Linger::default(),
-        release_after: release_after.as_seconds() as u16,
-        session_idle_timeout: None,
-    }
+    })
 }

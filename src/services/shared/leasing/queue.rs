@@ -13,7 +13,7 @@ use crate::kernel::{Label, NodeId, TimerId, Unseen, Window};
 use crate::protocol::{
     Answer, Batch, Body, Call, Cause, Envelope, Holding, Io, Lease, Receive, Timer, Wish, purpose,
 };
-use crate::services::time_to_live;
+use crate::services::shared::admission::time_to_live;
 
 /// What a queue's rules need to know and to act through.
 pub struct Scope<'a, E> {

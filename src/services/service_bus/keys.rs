@@ -1,8 +1,38 @@
-use super::{configure, rate, rule, tariff};
-use crate::design::{Bus, Leasing, Quota, Service, ServiceKind, Subscription};
+//! `[service_bus.NAME]`, and what can be wired to it.
+
+use super::consumers;
+use crate::design::{Feature, Leasing, Quota, Service, Subscription};
 use crate::kernel::{Meter, Time};
 use crate::reading::{
     Context, FromValue, Lifetime, OUR_CHOICE, Positive, Quantity, Size, Table, documented,
+};
+use crate::services::kind::{Delivery, Kind, Objection, Readers, Subscriber, USE_A_CONSUMER};
+use crate::services::shared::keys::{configure, rate, rule, tariff};
+
+pub const KIND: Kind = Kind {
+    title: "Service Bus",
+    table: "service_bus",
+    model: "service_bus",
+    client: "service_bus",
+    features: &[
+        Feature::Batches,
+        Feature::Delays,
+        Feature::Sessions,
+        Feature::Deferral,
+        Feature::DuplicateDetection,
+        Feature::Transfers,
+        Feature::Destination,
+        Feature::CheaperTiers,
+        Feature::UnthrottledPremium,
+    ],
+    readers: Readers::QueueOrTopic,
+    longest_delay: None,
+    probes: include_str!("probes.toml"),
+    read,
+    read_intake: consumers::read,
+    objection,
+    check_delivery: Some(check_forwarding),
+    cited: |bus| vec![("duplicate_detection", bus.duplicate_window)],
 };
 
 struct Tier<'a> {
@@ -22,19 +52,19 @@ impl Tier<'_> {
     }
 }
 
-pub fn read(name: &str, table: &Table, mut subscriptions: Vec<Subscription>) -> Service {
+fn read(table: &Table, mut service: Service) -> Service {
     let context = table.context;
     let tier =
         table.word_or("tier", &context.models.names("service_bus.tier"), "standard", OUR_CHOICE);
     let tier = &Tier { context, name: tier, title: format!("the {tier} tier") };
-    let is_topic = subscriptions.iter().any(|subscription| !subscription.is_default());
+    let is_topic = service.subscriptions.iter().any(|subscription| !subscription.is_default());
     table.ensure(
         "tier",
         !is_topic || tier.has("topics"),
         "has no topics, and something reads a subscription",
         "use tier = \"standard\"",
     );
-    let forwards = subscriptions.iter().any(|subscription| {
+    let forwards = service.subscriptions.iter().any(|subscription| {
         subscription.destination.or(subscription.dead_letter_destination).is_some()
     });
     table.ensure(
@@ -50,8 +80,9 @@ pub fn read(name: &str, table: &Table, mut subscriptions: Vec<Subscription>) -> 
     let read = |table: &Table, subscription: &mut Subscription| {
         subscription.leasing = Some(leasing(table, tier, subscription.leasing.take(), partitions))
     };
-    configure(table, &mut subscriptions, read, read_rules);
-    for leasing in subscriptions.iter_mut().filter_map(|subscription| subscription.leasing.as_mut())
+    configure(table, &mut service.subscriptions, read, read_rules);
+    for leasing in
+        service.subscriptions.iter_mut().filter_map(|subscription| subscription.leasing.as_mut())
     {
         leasing.crash_releases = context.model(if leasing.sessions {
             "service_bus.crash_releases_session"
@@ -61,25 +92,20 @@ pub fn read(name: &str, table: &Table, mut subscriptions: Vec<Subscription>) -> 
     }
 
     let credits = rate(context, format!("service_bus.tier.{}.credits_per_second", tier.name));
-    let bus = Bus {
+    Service {
         duplicate_window: duplicate_window(table, tier),
         is_partitioned,
-        max_size: max_size(table, tier, is_partitioned),
-        most_hops: context.model::<u32>("service_bus.most_hops").min(100) as u8,
+        max_size: Some(max_size(table, tier, is_partitioned)),
+        most_hops: Some(context.model::<u32>("service_bus.most_hops").min(100) as u8),
         credits_per_settlement: credits
             .map_or(0, |_| context.model::<u32>("service_bus.credits_per_settlement").into()),
         transaction_timeout: tier
             .has("transactions")
             .then(|| context.model("service_bus.transaction_timeout")),
-    };
-    Service {
-        name: name.into(),
-        kind: ServiceKind::Bus(bus),
-        subscriptions,
+
         max_message_size: tier.limit::<Size>("max_message_size").0,
         max_batch_size: tier.limit::<Size>("max_batch_size").0,
         max_subscriptions: context.model("service_bus.max_subscriptions"),
-        namespace: table.get("namespace"),
         quotas: credits
             .map(|credits| Quota {
                 meter: Meter::EachSecond(credits),
@@ -90,6 +116,7 @@ pub fn read(name: &str, table: &Table, mut subscriptions: Vec<Subscription>) -> 
             .into_iter()
             .collect(),
         tariff: tariff(context, "service_bus", tier.name, messaging_units(table, tier)),
+        ..service
     }
 }
 
@@ -206,4 +233,28 @@ fn read_rules(table: &Table, subscription: &mut Subscription) {
         );
         own.finish(&[]);
     }
+}
+
+fn objection(subscriber: &Subscriber) -> Option<Objection> {
+    let leaves = subscriber.service.is_some_and(|kind| kind.table != KIND.table);
+    leaves.then_some(("Service Bus forwards only to Service Bus", USE_A_CONSUMER))
+}
+
+fn check_forwarding(
+    &Delivery { source, subscription, dead_letters, destination, table, .. }: &Delivery,
+) {
+    let has_sessions =
+        subscription.leasing.as_ref().is_some_and(|leasing| leasing.sessions) && !dead_letters;
+    table.ensure(
+        "from",
+        !has_sessions,
+        "forwards from an entity with sessions, which Service Bus refuses",
+        "turn `sessions` off there",
+    );
+    table.ensure(
+        "from",
+        source.namespace == destination.namespace,
+        "forwards between namespaces, which Service Bus refuses",
+        "give both the same `namespace`",
+    );
 }

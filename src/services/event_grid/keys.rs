@@ -1,14 +1,31 @@
-use std::sync::Arc;
+//! `[event_grid.NAME]`, and what can be wired to it.
 
-use super::{bucket, configure, rate, rule, tariff};
-use crate::design::{
-    GridRules, Health, Leasing, Pushing, Quota, Service, ServiceKind, StatusRules, Subscription,
-    Way,
-};
+use super::consumers;
+use super::filters::fits_event_grid;
+use super::rules::{Health, Rules, StatusRules};
+use crate::design::{Feature, Leasing, Opaque, Pushing, Quota, Service, Subscription, Way};
 use crate::kernel::{Chance, Time, Units};
 use crate::reading::{
     Context, FromValue, Ground, OUR_CHOICE, Positive, Quantity, Several, Size, Status, Table,
-    documented, fits_event_grid,
+    documented,
+};
+use crate::services::kind::{Delivery, Kind, Objection, Readers, Subscriber, USE_A_CONSUMER};
+use crate::services::shared::keys::{bucket, configure, rate, rule, tariff};
+
+pub const KIND: Kind = Kind {
+    title: "Event Grid",
+    table: "event_grid",
+    model: "event_grid",
+    client: "event_grid",
+    features: &[Feature::Batches, Feature::GivesIds, Feature::DeadLetterStore],
+    readers: Readers::Subscriptions,
+    longest_delay: None,
+    probes: include_str!("probes.toml"),
+    read,
+    read_intake: consumers::read,
+    objection,
+    check_delivery: Some(check_destination),
+    cited: |topic| vec![("answer_timeout", Some(Rules::of(topic).answer_timeout))],
 };
 
 const TOO_MUCH: &str = "is outside what Event Grid allows";
@@ -34,7 +51,7 @@ impl Tier<'_> {
     }
 }
 
-pub fn read(name: &str, table: &Table, mut subscriptions: Vec<Subscription>) -> Service {
+fn read(table: &Table, mut service: Service) -> Service {
     let context = table.context;
     let tier = Tier {
         context,
@@ -47,7 +64,7 @@ pub fn read(name: &str, table: &Table, mut subscriptions: Vec<Subscription>) -> 
     });
     configure(
         table,
-        &mut subscriptions,
+        &mut service.subscriptions,
         |table, subscription| read_delivery(table, tier, most_units.is_some(), subscription),
         read_filter,
     );
@@ -61,16 +78,16 @@ pub fn read(name: &str, table: &Table, mut subscriptions: Vec<Subscription>) -> 
         .into_iter()
         .flatten();
     let Size(max_size) = tier.get("max_message_size");
+    let rules = rules(tier);
     Service {
-        name: name.into(),
-        kind: ServiceKind::Grid(Arc::new(rules(tier))),
-        subscriptions,
+        push_patience: Some(rules.late_answer_window),
+        own: Some(Opaque::new(rules)),
         max_message_size: max_size,
         max_batch_size: max_size,
         max_subscriptions: tier.get("max_subscriptions"),
-        namespace: table.get("namespace"),
         quotas: quotas.map(|quota| Quota { is_shared: most_units.is_some(), ..quota }).collect(),
         tariff: tariff(context, "event_grid", tier.name, units),
+        ..service
     }
 }
 
@@ -146,7 +163,7 @@ fn read_filter(table: &Table, subscription: &mut Subscription) {
     subscription.rules.extend(filter.map(|filter| rule(filter, true, false)));
 }
 
-fn rules(tier: Tier) -> GridRules {
+fn rules(tier: Tier) -> Rules {
     let status_rules = |endpoint| StatusRules {
         never_retried: tier.statuses(&format!("{endpoint}.never_retried")),
         least_wait: tier.get(&format!("{endpoint}.least_wait")),
@@ -157,7 +174,7 @@ fn rules(tier: Tier) -> GridRules {
             delays: tier.get::<Several<_>>("health.delays").0,
             probation: tier.get("health.probation"),
         });
-    GridRules {
+    Rules {
         dispatch_delay: tier.get("dispatch_delay"),
         longest_hold_back: tier.get("longest_hold_back"),
         answer_timeout: tier.get::<Positive>("answer_timeout").0,
@@ -174,5 +191,40 @@ fn rules(tier: Tier) -> GridRules {
         health,
         dead_letter_delay: tier.get("dead_letter_delay"),
         dead_letter_patience: tier.get("dead_letter_patience"),
+    }
+}
+
+fn objection(subscriber: &Subscriber) -> Option<Objection> {
+    (subscriber.service.is_some() && subscriber.dead_letters)
+        .then_some(("Event Grid's dead letters are blobs, which nothing forwards", USE_A_CONSUMER))
+}
+
+fn check_destination(
+    &Delivery { subscription, destination, destination_kind, table, .. }: &Delivery,
+) {
+    let Some(pushing) = &subscription.pushing else {
+        table.ensure(
+            "from",
+            false,
+            "names a subscription that is pulled",
+            "use delivery = \"push\" there",
+        );
+        return;
+    };
+    let maps_both = pushing.map_id && pushing.map_key && destination_kind.table == "service_bus";
+    table.ensure(
+        "from",
+        !maps_both,
+        "has both `map_id` and `map_key`, and Event Grid sets only one for Service Bus",
+        "keep one of them",
+    );
+    if destination.has_sessions() {
+        table.ensure(
+            "from",
+            pushing.map_key,
+            "brings events without a session id, which sessions refuse",
+            "set map_key = true on the topic, or turn `sessions` off",
+        );
+        table.context.warn(format!("Azure has refused subscriptions into an entity with sessions such as {}, and sessions cannot undo Event Grid's reordering", destination.name));
     }
 }

@@ -4,7 +4,7 @@ use super::{Queue, Scope, State};
 use crate::design::Place;
 use crate::kernel::Unseen;
 use crate::protocol::{Cause, Envelope, Fact, Io, Moment, Signal, Timer};
-use crate::services::bill;
+use crate::services::shared::admission::bill;
 
 impl Queue {
     #[inline(always)]
@@ -68,10 +68,7 @@ impl Queue {
     /// It is in one place or the other at every moment. If refused, it comes back as a dead letter.
     pub fn forward(&mut self, scope: &mut Scope<impl Io>, service: usize, mut envelope: Envelope) {
         let plan = scope.plan;
-        if plan.design.services[scope.service]
-            .bus()
-            .is_some_and(|bus| envelope.hops >= bus.most_hops)
-        {
+        if plan.design.services[scope.service].most_hops.is_some_and(|most| envelope.hops >= most) {
             return self.bury(scope, envelope, Cause::TooManyHops);
         }
         envelope.hops += 1;

@@ -1,11 +1,31 @@
-use super::{bucket, configure, rate, tariff};
-use crate::design::{Hub, Quota, Service, ServiceKind, Subscription, Way};
+//! `[event_hub.NAME]`, and what can be wired to it.
+
+use super::consumers;
+use crate::design::{Feature, Log, Quota, Service, Way};
 use crate::kernel::{Time, Units};
 use crate::reading::{Context, OUR_CHOICE, Positive, Quantity, Size, Table};
+use crate::services::kind::{Kind, Objection, Readers, Subscriber};
+use crate::services::shared::keys::{bucket, configure, rate, tariff};
+
+pub const KIND: Kind = Kind {
+    title: "Event Hubs",
+    table: "event_hub",
+    model: "event_hubs",
+    client: "event_hubs",
+    features: &[Feature::Batches, Feature::Destination, Feature::CheaperTiers],
+    readers: Readers::Groups,
+    longest_delay: None,
+    probes: include_str!("probes.toml"),
+    read,
+    read_intake: consumers::read,
+    objection,
+    check_delivery: None,
+    cited: |hub| vec![("retention", hub.log.as_ref().map(|log| log.retention))],
+};
 
 const CAPACITY_KEYS: [&str; 3] = ["throughput_units", "processing_units", "capacity_units"];
 
-pub fn read(name: &str, table: &Table, mut subscriptions: Vec<Subscription>) -> Service {
+fn read(table: &Table, mut service: Service) -> Service {
     let context = table.context;
     let tier =
         table.word_or("tier", &context.models.names("event_hubs.tier"), "standard", OUR_CHOICE);
@@ -33,7 +53,7 @@ pub fn read(name: &str, table: &Table, mut subscriptions: Vec<Subscription>) -> 
         Time::millis(1)..=context.model(limit("max_retention")),
         &too_much,
     );
-    let hub = Hub {
+    let log = Log {
         partitions: table.within("partitions", 1..=max_partitions, &too_much).unwrap_or_else(
             || table.modelled::<Quantity>("partitions", &["event_hubs.partitions".into()]).0,
         ),
@@ -45,20 +65,19 @@ pub fn read(name: &str, table: &Table, mut subscriptions: Vec<Subscription>) -> 
             as usize,
         refuses_expired_position: context.model("event_hubs.refuses_expired_position"),
         has_kafka: has("kafka"),
-        transaction_timeout: context.model(limit("transaction_timeout")),
     };
-    configure(table, &mut subscriptions, |_, _| {}, |_, _| {});
+    configure(table, &mut service.subscriptions, |_, _| {}, |_, _| {});
     let Size(max_size) = context.model(limit("max_message_size"));
     Service {
-        name: name.into(),
-        kind: ServiceKind::Hub(hub),
-        subscriptions,
+        log: Some(log),
+        is_partitioned: true,
+        transaction_timeout: context.model(limit("transaction_timeout")),
         max_message_size: max_size,
         max_batch_size: max_size,
         max_subscriptions: context.model(limit("max_consumer_groups")),
-        namespace: table.get("namespace"),
         quotas: if key == "throughput_units" { quotas(context, units) } else { Vec::new() },
         tariff: tariff(context, "event_hubs", tier, units.first),
+        ..service
     }
 }
 
@@ -71,4 +90,10 @@ fn quotas(context: &Context, units: Units) -> Vec<Quota> {
             .chain(events.map(|events| bucket(events, units, Some(way), false)))
     };
     [(Way::In, "in"), (Way::Out, "out")].into_iter().flat_map(both).collect()
+}
+
+fn objection(subscriber: &Subscriber) -> Option<Objection> {
+    subscriber
+        .dead_letters
+        .then_some(("an event hub has no dead letters", "send failures to a queue from `on_error`"))
 }

@@ -1,14 +1,20 @@
 //! A Storage Queue. A get hides messages for a time, and nothing else protects them.
 
+mod consumers;
+mod keys;
+
 use smallvec::smallvec;
 
-use super::leasing::Line;
-use crate::design::{FeedId, Place, Plan, ServiceKind, Way};
+use crate::design::{FeedId, Place, Plan, Way};
 use crate::kernel::{Input, Label, NodeId, Time, TimerId, Unseen, Window};
 use crate::protocol::{
     Answer, Azure, Batch, Body, Cause, Envelope, Fact, Holding, Io, Lease, Moment, Outages, Packet,
     Settlement, Signal, Timer, purpose,
 };
+use crate::services::kind::{Broker, Kind};
+use crate::services::shared::admission;
+use crate::services::shared::checkpoints::CheckpointStore;
+use crate::services::shared::leasing::Line;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct StorageQueue {
@@ -35,20 +41,14 @@ struct Entry {
     cause: Unseen<Option<Cause>>,
 }
 
-impl StorageQueue {
-    pub fn new(service: usize) -> Self {
+impl Broker for StorageQueue {
+    const KIND: Kind = keys::KIND;
+
+    fn new(_: &Plan, service: usize) -> Self {
         Self { service, outages: Outages::default(), piles: Default::default() }
     }
 
-    fn queue(&self, plan: &Plan) -> FeedId {
-        plan.feeds_of(self.service).next().expect("a queue has a feed")
-    }
-
-    fn pile(&mut self, plan: &Plan, feed: FeedId) -> &mut Pile {
-        &mut self.piles[plan.feed(feed).position]
-    }
-
-    pub fn step(&mut self, plan: &Plan, input: Input<Azure>, env: &mut impl Io) {
+    fn step(&mut self, plan: &Plan, input: Input<Azure>, env: &mut impl Io) {
         match input {
             Input::Packet(from, Packet { call, body }) => {
                 let reply = self.serve(plan, from, body, env);
@@ -76,15 +76,43 @@ impl StorageQueue {
         }
     }
 
+    fn audit(&self, plan: &Plan, _: Option<&CheckpointStore>, visit: &mut impl FnMut(Holding)) {
+        for (feed, pile) in plan.feeds_of(self.service).zip(&self.piles) {
+            pile.entries.iter().for_each(|(_, entry)| {
+                visit(Holding::Live(entry.lease.envelope.message, Place::Feed(feed)))
+            });
+        }
+        for (_, Entry { lease, cause, .. }) in self.piles[1].entries.iter() {
+            cause.0.into_iter().for_each(|cause| {
+                visit(Holding::DeadLetter(lease.envelope.message, self.queue(plan), cause))
+            });
+        }
+    }
+
+    fn has_backlog(&self, plan: &Plan, _: Option<&CheckpointStore>) -> bool {
+        plan.feeds_of(self.service)
+            .zip(&self.piles)
+            .any(|(feed, pile)| pile.count > 0 && !plan.feed(feed).readers.is_empty())
+    }
+}
+
+impl StorageQueue {
+    fn queue(&self, plan: &Plan) -> FeedId {
+        plan.feeds_of(self.service).next().expect("a queue has a feed")
+    }
+
+    fn pile(&mut self, plan: &Plan, feed: FeedId) -> &mut Pile {
+        &mut self.piles[plan.feed(feed).position]
+    }
+
     fn serve(&mut self, plan: &Plan, from: NodeId, request: Body, env: &mut impl Io) -> Body {
         let refusal = match &request {
             _ if self.outages.is_down() => Some(Answer::Unavailable),
             Body::Publish(batch, _) => {
-                batch.chunks(1).find_map(|one| super::refusal(plan, self.service, one, 1, env))
+                batch.chunks(1).find_map(|one| admission::refusal(plan, self.service, one, 1, env))
             }
-            Body::Get { .. } => {
-                (!super::admits(plan, self.service, Way::Out, (1, 0), env)).then_some(Answer::Busy)
-            }
+            Body::Get { .. } => (!admission::admits(plan, self.service, Way::Out, (1, 0), env))
+                .then_some(Answer::Busy),
             _ => None,
         };
         if let Some(answer) = refusal {
@@ -138,12 +166,10 @@ impl StorageQueue {
         delay: Option<Time>,
         env: &mut impl Io,
     ) -> Answer {
-        let ServiceKind::Storage { ttl } = plan.design.services[self.service].kind else {
-            unreachable!("the node was chosen by this kind");
-        };
+        let ttl = plan.design.services[self.service].ttl;
         let (feed, pile) = (self.queue(plan), &mut self.piles[0]);
         for &envelope in batch {
-            let ttl = super::time_to_live(plan, self.service, envelope.message, ttl);
+            let ttl = admission::time_to_live(plan, self.service, envelope.message, ttl);
             if delay.zip(ttl).is_some_and(|(delay, ttl)| delay >= ttl) {
                 return Answer::Invalid;
             }
@@ -205,25 +231,6 @@ impl StorageQueue {
             env.drop_copy(lease.envelope, Place::Feed(origin), Cause::DeadLetterConsumed);
         }
         Answer::Ok
-    }
-
-    pub fn audit(&self, plan: &Plan, visit: &mut impl FnMut(Holding)) {
-        for (feed, pile) in plan.feeds_of(self.service).zip(&self.piles) {
-            pile.entries.iter().for_each(|(_, entry)| {
-                visit(Holding::Live(entry.lease.envelope.message, Place::Feed(feed)))
-            });
-        }
-        for (_, Entry { lease, cause, .. }) in self.piles[1].entries.iter() {
-            cause.0.into_iter().for_each(|cause| {
-                visit(Holding::DeadLetter(lease.envelope.message, self.queue(plan), cause))
-            });
-        }
-    }
-
-    pub fn has_backlog(&self, plan: &Plan) -> bool {
-        plan.feeds_of(self.service)
-            .zip(&self.piles)
-            .any(|(feed, pile)| pile.count > 0 && !plan.feed(feed).readers.is_empty())
     }
 }
 
