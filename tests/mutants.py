@@ -130,7 +130,7 @@ def parse(number: int, listed: dict[str, Any]) -> Mutant:
 def shuffled(seed: int) -> list[Mutant]:
     """Ordered by a hash without line numbers, so that an edit leaves a sample much as it was."""
     files = [f"--file={area}**" for area in AREAS]
-    skipped = ["-e**/probes/**", "-e**/keys.rs", "-e**/consumers.rs", "-e**/filters.rs"]
+    skipped = ["-e**/keys.rs", "-e**/consumers.rs", "-e**/filters.rs"]
     listed = json.loads(output("cargo", "mutants", "--list", "--json", *skipped, *files))
     seen: Counter[str] = Counter()
 

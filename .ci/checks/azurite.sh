@@ -9,7 +9,7 @@ if [[ ! -e "$home/installed" ]]; then
     npm install --prefix "$home" --ignore-scripts --no-audit --no-fund --loglevel error "azurite@$version"
     touch "$home/installed"
 fi
-cargo test --locked --lib --no-run
+cargo test --locked --test suite --no-run
 
 # An account of its own for this run, on ports that the system picks.
 AZURITE_ACCOUNTS="brokerlab:$(head -c 32 /dev/urandom | base64)"
@@ -35,4 +35,4 @@ until [[ -n "$(port Blob)" && -n "$(port Queue)" ]]; do
 done
 
 AZURITE_BLOB_PORT=$(port Blob) AZURITE_QUEUE_PORT=$(port Queue) \
-    cargo test --locked --lib azurite -- --ignored --nocapture --test-threads 1
+    cargo test --locked --test suite azurite -- --ignored --nocapture --test-threads 1

@@ -59,7 +59,7 @@ pub type Citation = (&'static str, Option<Time>);
 /// What its readers share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Readers {
-    /// One queue.
+    /// One queue. Its `objection` has to refuse the name of a subscription.
     Queue,
     /// One queue, or else each names a subscription.
     QueueOrTopic,

@@ -3,8 +3,7 @@
 mod event_grid;
 mod event_hubs;
 mod kind;
-#[cfg(test)]
-mod probes;
+
 mod service_bus;
 mod shared;
 mod storage_queue;

@@ -1,8 +1,11 @@
 //! Imports point up the table of folders in `docs/architecture.md`, so there is no cycle among them.
+//! A service or a fault is known to the rest only through its registration.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+
+use brokerlab::{faults, services};
 
 use crate::support::project;
 
@@ -10,13 +13,18 @@ fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path())
 }
 
-/// The probes are tests, which drive a whole world.
 fn sources(path: PathBuf) -> Vec<PathBuf> {
     match path.is_dir() {
-        true if path.ends_with("services/probes") => Vec::new(),
         true => entries(&path).flat_map(sources).collect(),
-        false => vec![path],
+        false => Vec::from_iter(
+            path.extension().is_some_and(|kind| kind == "rs").then_some(path.clone()),
+        ),
     }
+}
+
+fn code(file: &Path) -> Vec<String> {
+    let text = fs::read_to_string(file).unwrap();
+    text.lines().filter(|line| !line.trim_start().starts_with("//")).map(Into::into).collect()
 }
 
 #[test]
@@ -36,13 +44,48 @@ fn each_folder_imports_only_from_the_rows_above_it() {
 
     for (&folder, &row) in &rows {
         for file in sources(project("src").join(folder)) {
-            let text = fs::read_to_string(&file).unwrap();
-            let code = text.lines().filter(|line| !line.trim_start().starts_with("//"));
-            for path in code.flat_map(|line| line.split("crate::").skip(1)) {
+            for path in code(&file).iter().flat_map(|line| line.split("crate::").skip(1)) {
                 let used = path.split(|letter: char| !letter.is_alphanumeric()).next().unwrap();
                 let is_above = rows.get(used).is_some_and(|&other| other < row);
                 let is_allowed = if folder == "engine" { used == "kernel" } else { is_above };
                 assert!(used == folder || is_allowed, "{} uses crate::{path}", file.display());
+            }
+        }
+    }
+}
+
+#[test]
+fn only_its_registration_names_a_service_or_a_fault() {
+    let folders = [
+        ("src/services", &["mod", "kind", "shared"][..], services::KINDS.len()),
+        ("src/faults", &["mod", "kind", "platform", "targets"], faults::KINDS.len()),
+    ];
+    for (folder, common, registered) in folders {
+        let (folder, name) =
+            (project(folder), |path: &Path| path.file_stem().unwrap().display().to_string());
+        let members: Vec<_> =
+            entries(&folder).filter(|path| !common.contains(&&*name(path))).collect();
+        assert_eq!(members.len(), registered, "{members:?}");
+
+        // Privacy keeps out the rest of the crate, so long as the registration exports none of them.
+        for member in &members {
+            let name = name(member);
+            let paths = [
+                format!("{name}::"),
+                format!("::{name};"),
+                format!("pub mod {name};"),
+                format!(") mod {name};"),
+            ];
+            for file in sources(folder.clone()).iter().filter(|file| !file.starts_with(member)) {
+                let is_registration =
+                    |line: &str| *file == folder.join("mod.rs") && line.starts_with("    ");
+                for line in code(file).iter().filter(|line| !is_registration(line)) {
+                    assert!(
+                        !paths.iter().any(|path| line.contains(path)),
+                        "{} names {name}: {line}",
+                        file.display()
+                    );
+                }
             }
         }
     }

@@ -20,6 +20,7 @@ mod layering;
 mod library;
 mod pages;
 mod peer;
+mod probes;
 mod programs;
 mod reports;
 mod searching;

@@ -138,7 +138,8 @@ fn the_schema_has_every_key_that_a_reader_names() {
     let tables = SCHEMA["definitions"].as_object().unwrap().values().chain([&*SCHEMA]);
     let known: Vec<&String> = tables.flat_map(keys_of).collect();
     let mut named = 0;
-    for path in files_under("src/scenario/parts".as_ref(), "rs") {
+    let readers = ["src/scenario/parts", "src/services", "src/faults", "src/reading"];
+    for path in readers.iter().flat_map(|folder| files_under(folder.as_ref(), "rs")) {
         let code = std::fs::read_to_string(&path).unwrap().replace(char::is_whitespace, "");
         for method in ["get", "field", "need", "word", "count", "within", "switch"] {
             let call = format!("table.{method}(\"");

@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::design::{FeedId, Message, Plan};
-use crate::kernel::{
+use brokerlab::design::{FeedId, Message, Plan};
+use brokerlab::kernel::{
     Chance, Charge, Control, Delay, Env, Input, Label, Lineage, Lots, Model, NodeId, Time, TimerId,
 };
-use crate::protocol::{
+use brokerlab::protocol::{
     Answer, Azure, Body, Call, Envelope, Fact, Lease, MessageId, Packet, Posting, Signal, Timer,
 };
-use crate::scenario::{Scenario, Selection};
-use crate::world::{Node, World};
+use brokerlab::scenario::{Scenario, Selection};
+use brokerlab::world::{Node, World};
 
 pub const FEED: FeedId = FeedId(0);
 pub const OK: Option<Body> = Some(Body::Answer(Answer::Ok));

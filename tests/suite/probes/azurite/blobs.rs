@@ -4,9 +4,9 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::SplitMix64;
 
 use super::client::{Client, Response};
-use crate::protocol::{Body, Swap};
-use crate::services::probes::bench::FEED;
-use crate::services::probes::event_hubs::hub;
+use crate::probes::bench::FEED;
+use crate::probes::event_hubs::hub;
+use brokerlab::protocol::{Body, Swap};
 
 const PROCESSORS: usize = 3;
 const PARTITIONS: u16 = 2;

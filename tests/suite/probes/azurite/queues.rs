@@ -9,10 +9,10 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::SplitMix64;
 
 use super::client::{Client, encoded};
-use crate::design::Message;
-use crate::protocol::Lease;
-use crate::services::probes::bench::{Bench, OK};
-use crate::services::probes::storage_queue::{MESSAGES_EACH, queue};
+use crate::probes::bench::{Bench, OK};
+use crate::probes::storage_queue::{MESSAGES_EACH, queue};
+use brokerlab::design::Message;
+use brokerlab::protocol::Lease;
 
 const BURSTS: u64 = 7;
 const OPERATIONS_PER_BURST: usize = 10;

@@ -1,6 +1,6 @@
 use super::bench::{Bench, FEED, OK, answer, leases};
-use crate::design::Linger;
-use crate::protocol::{Answer, Body, Call, Lease, Posting, Receive, Settlement, Wish};
+use brokerlab::design::Linger;
+use brokerlab::protocol::{Answer, Body, Call, Lease, Posting, Receive, Settlement, Wish};
 
 impl Bench {
     pub fn receive(&mut self, client: usize) -> Option<Lease> {

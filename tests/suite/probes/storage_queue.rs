@@ -1,6 +1,6 @@
 use super::bench::{Bench, FEED, OK, answer, leases};
-use crate::kernel::Time;
-use crate::protocol::{Answer, Body, Call, Lease, Posting, Settlement};
+use brokerlab::kernel::Time;
+use brokerlab::protocol::{Answer, Body, Call, Lease, Posting, Settlement};
 
 /// The messages of each producer. The first are kept for a week, and the others as its name says.
 pub const MESSAGES_EACH: u32 = 100;

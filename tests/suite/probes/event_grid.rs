@@ -1,6 +1,6 @@
 use super::bench::{Bench, OK, answer};
-use crate::kernel::Time;
-use crate::protocol::{Answer, Body, Fact, Packet, Posting, Settlement};
+use brokerlab::kernel::Time;
+use brokerlab::protocol::{Answer, Body, Fact, Packet, Posting, Settlement};
 
 const QUEUE: usize = 0;
 const TOPIC: usize = 1;

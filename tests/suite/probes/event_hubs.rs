@@ -1,7 +1,7 @@
 use super::bench::{Bench, FEED, answer};
-use crate::design::Linger;
-use crate::kernel::Unseen;
-use crate::protocol::{Answer, Body, Call, Fetch, Owner, Position, Posting, Swap};
+use brokerlab::design::Linger;
+use brokerlab::kernel::Unseen;
+use brokerlab::protocol::{Answer, Body, Call, Fetch, Owner, Position, Posting, Swap};
 
 pub fn hub(partitions: u16) -> Bench {
     Bench::new(&format!(
