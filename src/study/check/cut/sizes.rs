@@ -75,7 +75,7 @@ impl Cut<'_> {
     pub(super) fn services(&mut self) {
         let design = self.design;
         for (position, service) in design.services.iter().enumerate() {
-            if !service.quotas.is_empty() && !self.bounds.kinds.contains(&FaultClass::Throttle) {
+            if !service.quotas.is_empty() && !self.bounds.allows(FaultClass::Throttle) {
                 self.out_of_reach.push(format!("the throughput limit of {}", service.name));
             }
             let readers = design.consumers.iter().filter(|consumer| {
