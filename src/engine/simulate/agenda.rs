@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::order::{Key, NO_LANE, Order};
+use super::order::{Key, LAST_CREATED, NO_LANE, Order};
 use crate::kernel::Time;
 
 const MOST_LANES: usize = 24;
@@ -151,6 +151,9 @@ impl<T: Default> Agenda<T> {
 
     #[inline(always)]
     fn next_key(&mut self, at: Time, lane: u8, slot: u32) -> Key {
+        if self.created == LAST_CREATED {
+            self.renumber();
+        }
         self.created += 1;
         Key::new(at, self.created, lane, slot)
     }
@@ -163,6 +166,24 @@ impl<T: Default> Agenda<T> {
             self.add_slot();
         }
         key
+    }
+
+    /// Numbers the keys from 1 again, in the same order, so that a long run breaks no tie wrongly.
+    #[cold]
+    fn renumber(&mut self) {
+        let mut ordered: Vec<Key> = std::iter::from_fn(|| self.order.pop()).collect();
+        let held = self.slots.iter_mut().map(|slot| &mut slot.key).filter(|key| !key.is_free());
+        let queued = self.lanes.iter_mut().flat_map(|lane| &mut lane.keys);
+        let mut keys: Vec<&mut Key> = held.chain(queued).chain(&mut ordered).collect();
+        keys.sort_unstable_by_key(|key| key.created());
+        self.created = 0;
+        for copies in keys.chunk_by_mut(|one, other| one == other) {
+            self.created += 1;
+            for key in copies {
+                **key = Key::new(key.time(), self.created, key.lane(), key.slot() as u32);
+            }
+        }
+        ordered.into_iter().for_each(|key| self.order.insert(key));
     }
 
     #[cold]
@@ -185,8 +206,9 @@ mod tests {
         #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn behaves_like_a_sorted_map(moves in prop::collection::vec((0..7u8, 0..40u64), 0..1500)) {
+        fn behaves_like_a_sorted_map(moves in prop::collection::vec((0..7u8, 0..40u64), 0..1500), numbers_left in 0..1500u64) {
             let (mut agenda, mut sorted, mut now) = (Agenda::new(), BTreeMap::new(), Time::ZERO);
+            agenda.created = LAST_CREATED - numbers_left;
             for (number, (action, length)) in moves.into_iter().enumerate() {
                 let at = now + Time(length);
                 *agenda.draft() = number;

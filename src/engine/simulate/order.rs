@@ -7,6 +7,8 @@ use crate::kernel::Time;
 
 const SLOT_BITS: u32 = 27;
 const LANE_BITS: u32 = 5;
+/// The order of creation has the bits that are left.
+pub const LAST_CREATED: u64 = u64::MAX >> (SLOT_BITS + LANE_BITS);
 pub const NO_LANE: u8 = (1 << LANE_BITS) - 1;
 /// Up to this many keys stay sorted.
 const NEAR_CAPACITY: usize = 96;
@@ -41,6 +43,10 @@ impl Key {
     #[inline(always)]
     pub fn time(self) -> Time {
         Time((self.0 >> 64) as u64)
+    }
+
+    pub fn created(self) -> u64 {
+        self.0 as u64 >> (SLOT_BITS + LANE_BITS)
     }
 
     #[inline(always)]
