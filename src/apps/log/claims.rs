@@ -97,10 +97,10 @@ fn wish(me: Owner, owners: &[Option<Owner>]) -> Wish {
         sorted.partition_point(|&other| other <= owner)
             - sorted.partition_point(|&other| other < owner)
     };
-    let (mut counts, mine) = (sorted.chunk_by(Owner::eq).map(<[_]>::len), count_of(me));
-    let share = owners.len() / (counts.clone().count() + usize::from(mine == 0));
+    let (counts, mine) = (|| sorted.chunk_by(Owner::eq).map(<[_]>::len), count_of(me));
+    let share = owners.len() / (counts().count() + usize::from(mine == 0));
     let below_share = mine < share;
-    if !below_share && (mine > share || counts.any(|count| count < share)) {
+    if !below_share && (mine > share || counts().any(|count| count < share)) {
         return Wish { candidates: Vec::new(), below_share };
     }
     let those = |wanted: &dyn Fn(Option<usize>) -> bool| -> Vec<u16> {
