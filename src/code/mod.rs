@@ -9,6 +9,7 @@ mod runtime;
 mod script;
 mod wire;
 
+use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 pub use process::Launch;
@@ -32,6 +33,12 @@ pub struct Code {
     pub is_timed: bool,
     /// Shared by all designs of a scenario: once any code has failed, no result counts.
     failure: Arc<OnceLock<String>>,
+}
+
+impl fmt::Debug for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Code").field("is_timed", &self.is_timed).finish_non_exhaustive()
+    }
 }
 
 impl Code {

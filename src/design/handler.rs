@@ -1,5 +1,4 @@
 use super::{Backoff, Filter, Opaque};
-
 use crate::kernel::{Chance, Delay, Label, PartId, Purpose, Time};
 
 #[derive(Clone, Debug, Default)]

@@ -48,7 +48,7 @@ pub struct Design {
     pub until: Time,
     pub latency: Delay,
     pub loss: Chance,
-    pub platform: Platform,
+    pub platform: PlatformRules,
     pub producers: Vec<Producer>,
     pub services: Vec<Service>,
     pub consumers: Vec<Consumer>,
@@ -56,9 +56,9 @@ pub struct Design {
     pub faults: Vec<Fault>,
 }
 
-/// What runs the replicas and balances HTTP requests among them.
+/// Of what runs the replicas and balances HTTP requests among them.
 #[derive(Clone, Debug)]
-pub struct Platform {
+pub struct PlatformRules {
     pub restart_delay: Time,
     pub grace: Time,
     pub status_without_replica: u16,

@@ -55,6 +55,8 @@ pub enum Feature {
     GivesIds,
     /// Its dead letters are blobs, which any host can read, in a store that fails by itself.
     DeadLetterStore,
+    /// It never gives up on a message, so `check` need not search for dead letters.
+    NoDeadLetters,
     /// Its basic and standard tiers are the same product at lower prices.
     CheaperTiers,
     /// Its premium tier has no quotas.

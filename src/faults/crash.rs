@@ -7,6 +7,7 @@ use crate::design::{Processes, Victim};
 
 pub const KIND: Kind = Kind { verb: "crash", keys: &[], read };
 
+#[derive(Debug)]
 struct Crash(Processes);
 
 fn read(written: &Written) -> Option<Box<dyn Harm>> {
@@ -29,5 +30,9 @@ impl Harm for Crash {
 
     fn words(&self, begins: bool) -> Option<String> {
         begins.then(|| "crashes".into())
+    }
+
+    fn stops_processes(&self) -> bool {
+        false
     }
 }

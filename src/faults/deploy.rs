@@ -8,6 +8,7 @@ use crate::kernel::Time;
 
 pub const KIND: Kind = Kind { verb: "deploy", keys: &["grace"], read };
 
+#[derive(Debug)]
 struct Deployment {
     consumer: usize,
     grace: Time,

@@ -8,6 +8,7 @@ use crate::kernel::Control;
 
 pub const KIND: Kind = Kind { verb: "isolate", keys: &["from"], read };
 
+#[derive(Debug)]
 struct Isolation {
     target: Processes,
     links: Links,
@@ -33,5 +34,9 @@ impl Harm for Isolation {
 
     fn words(&self, begins: bool) -> Option<String> {
         Some(if begins { "is cut off" } else { "is connected again" }.into())
+    }
+
+    fn stops_processes(&self) -> bool {
+        false
     }
 }

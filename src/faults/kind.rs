@@ -1,5 +1,7 @@
 //! What a kind of fault has to say about itself.
 
+use std::fmt::Debug;
+
 use super::platform::Platform;
 use super::targets::Written;
 use crate::design::{Fault, Victim};
@@ -37,7 +39,7 @@ pub struct Strike<'a> {
 }
 
 /// One fault of a scenario. It keeps no state: what it changes is in the platform, or in its victim.
-pub trait Harm: Send + Sync + 'static {
+pub trait Harm: Debug + Send + Sync + 'static {
     fn victim(&self) -> Victim;
 
     fn strike(&self, platform: &mut Platform, strike: Strike);
@@ -47,16 +49,15 @@ pub trait Harm: Send + Sync + 'static {
     /// What a story says after the victim's name, when it begins or ends.
     fn words(&self, begins: bool) -> Option<String>;
 
+    /// Whether it can ask a process to stop, even by scaling it away. The process then answers the
+    /// platform, so `check` must try more orders of events.
+    fn stops_processes(&self) -> bool;
+
     fn course(&self) -> Course {
         Course::Lasting
     }
 
-    /// Whether it asks processes to stop, which then answer the platform. `check` needs to know.
-    fn stops_processes(&self) -> bool {
-        false
-    }
-
-    /// How many replicas or partitions it leaves its victim with.
+    /// What its key `replicas` or `partitions` leaves its victim with. `check` lowers that key in its copy.
     fn new_size(&self) -> Option<u32> {
         None
     }

@@ -8,6 +8,7 @@ use crate::kernel::Control;
 
 pub const KIND: Kind = Kind { verb: "lose_reply", keys: &["from"], read };
 
+#[derive(Debug)]
 struct LostReply {
     target: Processes,
     links: Links,
@@ -34,5 +35,9 @@ impl Harm for LostReply {
 
     fn course(&self) -> Course {
         Course::Once
+    }
+
+    fn stops_processes(&self) -> bool {
+        false
     }
 }

@@ -8,6 +8,7 @@ use crate::protocol::Signal;
 
 pub const KIND: Kind = Kind { verb: "outage", keys: &[], read };
 
+#[derive(Debug)]
 struct Outage(Facility);
 
 fn read(written: &Written) -> Option<Box<dyn Harm>> {
@@ -56,5 +57,9 @@ impl Harm for Outage {
             (_, false) => "is back",
         };
         Some(words.into())
+    }
+
+    fn stops_processes(&self) -> bool {
+        false
     }
 }

@@ -7,6 +7,7 @@ use crate::design::{Processes, Victim};
 
 pub const KIND: Kind = Kind { verb: "pause", keys: &[], read };
 
+#[derive(Debug)]
 struct Pause(Processes);
 
 fn read(written: &Written) -> Option<Box<dyn Harm>> {
@@ -33,5 +34,9 @@ impl Harm for Pause {
 
     fn words(&self, begins: bool) -> Option<String> {
         Some(if begins { "freezes" } else { "wakes up" }.into())
+    }
+
+    fn stops_processes(&self) -> bool {
+        false
     }
 }

@@ -8,11 +8,13 @@ use crate::protocol::Signal;
 
 pub const KIND: Kind = Kind { verb: "scale", keys: &["replicas", "partitions"], read };
 
+#[derive(Debug)]
 struct Resizing {
     consumer: usize,
     replicas: u32,
 }
 
+#[derive(Debug)]
 struct Growth {
     service: usize,
     partitions: u32,
@@ -109,5 +111,9 @@ impl Harm for Growth {
 
     fn new_size(&self) -> Option<u32> {
         Some(self.partitions)
+    }
+
+    fn stops_processes(&self) -> bool {
+        false
     }
 }

@@ -9,6 +9,7 @@ use crate::reading::Status;
 
 pub const KIND: Kind = Kind { verb: "stop", keys: &["grace", "status"], read };
 
+#[derive(Debug)]
 struct Stop {
     target: Processes,
     grace: Time,

@@ -14,13 +14,14 @@ pub struct Written<'a> {
 }
 
 /// The other end of a link.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 enum Peer {
     Facility(Facility),
     Consumer(usize),
 }
 
 /// The links of a process that a fault concerns, by their other ends. `None` is all of them.
+#[derive(Debug)]
 pub struct Links(Option<Vec<Peer>>);
 
 impl Written<'_> {
@@ -70,13 +71,13 @@ impl Written<'_> {
         match (part, detail.as_deref()) {
             (Part::Sink(sink), None) => Some(Facility::Sink(sink)),
             (Part::Service(service), None) => Some(Facility::Service(service)),
-            (Part::Service(hub), Some("checkpoints")) if services[hub].log.is_some() => {
-                Some(Facility::Checkpoints(hub))
+            (Part::Service(service), Some("checkpoints")) if services[service].log.is_some() => {
+                Some(Facility::Checkpoints(service))
             }
-            (Part::Service(grid), Some(DEAD_LETTERS))
-                if services[grid].has(Feature::DeadLetterStore) =>
+            (Part::Service(service), Some(DEAD_LETTERS))
+                if services[service].has(Feature::DeadLetterStore) =>
             {
-                Some(Facility::DeadLetters(grid))
+                Some(Facility::DeadLetters(service))
             }
             _ => {
                 let help = "an event hub has \"NAME/checkpoints\", \

@@ -1,4 +1,4 @@
-//! Reads TOML tables key by key, with defaults from `models/`. It knows no table of a scenario.
+//! What every reader of a scenario's tables uses: keys, values, names, and defaults from `models/`.
 
 mod catalogue;
 mod defaults;
@@ -31,7 +31,6 @@ pub use reader::Unstated;
 pub(crate) use reader::{Context, Excuses, FromValue, Table};
 pub(crate) use retry::retry;
 pub(crate) use seen::{Form, Seen, watching};
-
 pub(crate) use units::{Rate, plain_word};
 pub use value::spoken;
 pub(crate) use value::{Kind, Value};

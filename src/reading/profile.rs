@@ -5,7 +5,6 @@ use super::defaults::OUR_CHOICE;
 use super::forms::expected;
 use super::reader::{FromValue, Table};
 use super::value::{Value, spoken};
-
 use crate::design::Linger;
 use crate::kernel::Time;
 

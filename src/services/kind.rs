@@ -19,6 +19,8 @@ pub trait Broker {
 
     fn new(plan: &Plan, service: usize) -> Self;
 
+    /// Besides packets and its own timers, it gets the signals `Outage`, `Closed` and `Measure`, and a
+    /// log gets `AddPartitions`. `Queues` handles them for a service that lends under a lock.
     fn step(&mut self, plan: &Plan, input: Input<Azure>, env: &mut impl Io);
 
     /// Visits every copy that it holds. One that it leaves out counts as lost.
@@ -35,7 +37,7 @@ pub struct Kind {
     pub table: &'static str,
     /// Its table in a host's profile, and its name in `reads` and `sends_to`.
     pub model: &'static str,
-    /// Its table in an SDK's profile.
+    /// Its table in an SDK's profile. The `dotnet` profile must have it, and the others inherit it.
     pub client: &'static str,
     pub features: &'static [Feature],
     pub readers: Readers,

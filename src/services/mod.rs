@@ -3,7 +3,6 @@
 mod event_grid;
 mod event_hubs;
 mod kind;
-
 mod service_bus;
 mod shared;
 mod storage_queue;

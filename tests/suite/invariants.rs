@@ -160,6 +160,23 @@ fn the_generator_writes_every_host_and_step_and_chains_every_pair_of_services() 
     );
 }
 
+/// Each node has to heed the signal by itself.
+#[test]
+fn every_service_lets_nothing_through_during_an_outage() {
+    for kind in services::KINDS {
+        let text = format!(
+            "producer.api = {{ to = 'q', messages = 5, start = '1s' }}\n{}.q = {{}}\n\
+             consumer.w = {{ from = 'q', handler = [{{ write = 'db' }}] }}\nsink.db = {{}}",
+            kind.table
+        );
+        let effects = |sets| {
+            total(&study::run(&load(&text, sets), seeds(1), &|_| {}).points[0], Metric::Effects)
+        };
+        let outage = ["fault=[{outage='q',at='0s'}]"];
+        assert_eq!((effects(&[]), effects(&outage)), (5, 0), "{}", kind.title);
+    }
+}
+
 /// A fault has taken effect if the messages fare otherwise without it. The last is taken away, since
 /// the draws of a fault go by its number.
 #[test]

@@ -7,10 +7,8 @@ mod connections;
 mod consumer;
 mod expect;
 mod fault;
-
 mod producer;
 mod sdk;
-
 mod sink;
 mod steps;
 mod validate;
@@ -19,7 +17,7 @@ mod wiring;
 
 use wiring::Wiring;
 
-use crate::design::{Arrivals, Bounds, Design, Expectation, Platform, When};
+use crate::design::{Arrivals, Bounds, Design, Expectation, PlatformRules, When};
 use crate::kernel::{Chance, Delay, Time};
 use crate::reading::{Context, Names, OUR_CHOICE, Status, Table, Value};
 use crate::services::KINDS;
@@ -107,8 +105,8 @@ fn network(top: &Table) -> (Delay, Chance) {
     (latency, loss)
 }
 
-fn platform(context: &Context) -> Platform {
-    Platform {
+fn platform(context: &Context) -> PlatformRules {
+    PlatformRules {
         restart_delay: context.model("platform.restart_delay"),
         grace: context.model("platform.grace"),
         status_without_replica: context

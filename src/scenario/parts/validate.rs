@@ -1,7 +1,6 @@
 //! What can be judged only once every table has been read.
 
 use super::connections;
-
 use super::producer::MOST_PAIRS;
 use crate::design::{
     Action, Design, Expectation, FeedId, Intake, MOST_REPLICAS, Metric, Place, Plan, Which,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crate::design::Service;
 use crate::kernel::{Delay, Time};
 
+#[derive(Debug)]
 pub struct Rules {
     pub dispatch_delay: Delay,
     /// How late the checker lets a first attempt be.
@@ -28,12 +29,14 @@ pub struct Rules {
     pub dead_letter_patience: Time,
 }
 
+#[derive(Debug)]
 pub struct StatusRules {
     pub never_retried: Vec<u16>,
     pub least_wait: BTreeMap<u16, Time>,
 }
 
 /// When Event Grid holds back everything for an endpoint.
+#[derive(Debug)]
 pub struct Health {
     pub failures_in_a_row: u16,
     /// For each time in a row that this happens. The last one repeats.

@@ -12,7 +12,12 @@ pub const KIND: Kind = Kind {
     table: "event_hub",
     model: "event_hubs",
     client: "event_hubs",
-    features: &[Feature::Batches, Feature::Destination, Feature::CheaperTiers],
+    features: &[
+        Feature::Batches,
+        Feature::Destination,
+        Feature::NoDeadLetters,
+        Feature::CheaperTiers,
+    ],
     readers: Readers::Groups,
     longest_delay: None,
     probes: include_str!("probes.toml"),

@@ -102,7 +102,6 @@ fn read(table: &Table, mut service: Service) -> Service {
         transaction_timeout: tier
             .has("transactions")
             .then(|| context.model("service_bus.transaction_timeout")),
-
         max_message_size: tier.limit::<Size>("max_message_size").0,
         max_batch_size: tier.limit::<Size>("max_batch_size").0,
         max_subscriptions: context.model("service_bus.max_subscriptions"),

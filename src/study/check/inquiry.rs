@@ -7,7 +7,7 @@ use std::time::Instant;
 use super::judge::{Auditor, GUARANTEES, property};
 use super::miniature::Miniature;
 use super::{Decision, Guarantee, sampling};
-use crate::design::{Expectation, Idempotence, Metric, Test};
+use crate::design::{Expectation, Feature, Idempotence, Metric, Test};
 use crate::engine::check::{
     Cutoff, Exploration, Faults, Limits, Problem, Properties, Schedule, Search,
 };
@@ -154,7 +154,7 @@ impl<'a> Inquiry<'a> {
         metrics.iter().map(|&metric| Guarantee { metric, decision: decide(metric) }).collect()
     }
 
-    /// Order is counted per key, logs have no dead letters, and a sink that remembers every id
+    /// Order is counted per key, hubs have no dead letters, and a sink that remembers every id
     /// takes each message once.
     fn can_happen(&self, sink: Option<usize>, metric: Metric) -> bool {
         let design = &self.runs.point.design;
@@ -165,7 +165,9 @@ impl<'a> Inquiry<'a> {
             .filter(|&(other, _)| sink.is_none_or(|sink| sink == other));
         match metric {
             Metric::Reordered => design.has_keys(),
-            Metric::DeadLettered => design.services.iter().any(|service| service.log.is_none()),
+            Metric::DeadLettered => {
+                design.services.iter().any(|service| !service.has(Feature::NoDeadLetters))
+            }
             Metric::Duplicates => sinks.any(|(_, sink)| {
                 sink.idempotence != Idempotence::Always || sink.per_replica_of.is_some()
             }),

@@ -4,7 +4,6 @@ use toml::Table;
 
 use super::{Cut, counted};
 use crate::design::{Bounds, Consumer, Design, FaultClass};
-
 use crate::scenario::edit::{self, set};
 
 /// The faults of these kinds that end a process or freeze it, and mend by themselves.
