@@ -114,7 +114,8 @@ def offsets(text: str, span: dict[str, dict[str, int]]) -> tuple[int, int]:
 def parse(number: int, listed: dict[str, Any]) -> Mutant:
     text = (PROJECT / listed["file"]).read_text()
     start, end = offsets(text, listed["function"]["span"])
-    signature = re.compile(r"^[^/\n]*\bfn \w[^{]*\{", re.MULTILINE)
+    # A parameter's pattern can have braces too, but only those of the body end a line or are empty.
+    signature = re.compile(r"^[^/\n]*\bfn \w(?s:.*?)\{(?=\n|\})", re.MULTILINE)
     opening = signature.search(text, text.rfind("\n", 0, start) + 1)
     assert opening, listed["name"]
     body, span = (opening.end(), end - 1), offsets(text, listed["span"])
@@ -203,6 +204,8 @@ def build(mutants: list[Mutant]) -> list[str]:
             return [line["executable"] for line in tests]
         errors = [one["message"] for one in lines if one.get("message", {}).get("level") == "error"]
         for error in errors:
+            if "delimiter" in error["message"]:
+                sys.exit(f"a function's body was not found:\n{error['rendered']}")
             culprits = (
                 mutant
                 for span in spans(error)
