@@ -127,6 +127,20 @@ mod tests {
     use super::*;
 
     #[test]
+    fn publish_times_are_kept_just_until_the_last_pair_is_settled() {
+        let mut departures = Departures::new(2);
+        for number in 0..2 {
+            departures.publish(Message(number), Time::seconds(number.into()));
+            departures.owe(Message(number));
+        }
+        assert_eq!(
+            [0, 1].map(|number| departures.settle(Message(number))),
+            [0, 1].map(Time::seconds)
+        );
+        assert!(departures.pages[0].times.is_empty());
+    }
+
+    #[test]
     fn percentiles_go_by_nearest_rank() {
         for (count, expected) in [(1, [1, 1]), (3, [3, 2]), (200, [198, 100])] {
             let (mut latencies, mut metrics) = (Latencies::default(), Metrics::default());

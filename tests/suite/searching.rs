@@ -334,9 +334,14 @@ fn a_run_that_never_settles_is_found_at_a_dead_end_and_on_a_cycle() {
         });
         assert_eq!(found.doubted == STUCK, can_stay, "{toy:?}");
         assert!(!can_stay || (found.endless == STUCK) == toy.tick.is_some(), "{toy:?}");
-        let (found, _) = search(&toy, &[], BOTH, |search| {
-            search.decide(STUCK, &ample(), &mut |_, _| can_stay, &|_| {})
-        });
+        let mut is_confirmed = false;
+        let confirm = &mut |_, _: &Schedule<Toy>| {
+            assert!(!is_confirmed, "one run is enough: {toy:?}");
+            is_confirmed = can_stay;
+            can_stay
+        };
+        let (found, _) =
+            search(&toy, &[], BOTH, |search| search.decide(STUCK, &ample(), confirm, &|_| {}));
         assert_eq!((found.broken == STUCK, found.doubted), (can_stay, 0), "{toy:?}");
         kinds.insert((toy.tick.is_some(), can_stay));
     }

@@ -272,18 +272,19 @@ fn each_kind_of_fault_is_tried_on_the_whole_backlog_if_it_is_allowed() {
     }
 }
 
-/// The fourth message expires if the three before it are all slow, and the third never does.
+/// The nth message waits for up to 10 s for each one before it, and is lost if that outlasts its ttl.
 #[test]
 fn walks_try_two_messages_more_than_the_search() {
     let handler = "consumer.writer.handler=[{work='10s',chance='0.01%'},{write='db'}]";
-    for (messages, is_lost) in [("check.messages=2", true), ("check.messages=1", false)] {
-        let scenario =
-            load(QUEUE, &[handler, "service_bus.orders.ttl=25s", "check.faults=0", messages]);
+    for (messages, ttl, is_lost) in [(2, 25, true), (1, 25, false), (1, 15, true)] {
+        let (messages, ttl) =
+            (format!("check.messages={messages}"), format!("service_bus.orders.ttl={ttl}s"));
+        let scenario = load(QUEUE, &[handler, &ttl, "check.faults=0", &messages]);
         let checked = check(&scenario);
         assert_eq!(
             matches!(decision(&checked, Metric::Lost), Decision::Violated { .. }),
             is_lost,
-            "{messages}"
+            "{messages} {ttl}"
         );
     }
 }

@@ -62,3 +62,21 @@ impl Shelf {
         self.bytes
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_vacated_spot_is_used_again_and_counted_once() {
+        let mut shelf = Shelf::default();
+        let (mut first, second) = (shelf.put(2, &[1; 4]), shelf.put(3, &[2; 9]));
+        shelf.vacate(2, &mut first);
+        let third = shelf.put(2, &[3; 4]);
+        assert_eq!(
+            (&shelf.onward(second)[..9], &shelf.onward(third)[..4]),
+            (&[2; 9][..], &[3; 4][..])
+        );
+        assert_eq!(shelf.bytes(), (4 + 9) * size_of::<i64>());
+    }
+}

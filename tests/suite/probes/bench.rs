@@ -32,6 +32,7 @@ struct Desk {
     mail: Vec<(NodeId, NodeId, Packet)>,
     counts: BTreeMap<Label, u32>,
     facts: Vec<(Time, Fact)>,
+    is_unlucky: bool,
 }
 
 impl Bench {
@@ -65,6 +66,18 @@ impl Bench {
     fn step(&mut self, node: NodeId, input: Input<Azure>) {
         self.desk.running = node;
         self.world.step(&mut self.nodes[node.index()], input, &mut self.desk);
+    }
+
+    /// From now on, what Azure rarely does it always does.
+    pub fn turn_unlucky(&mut self) {
+        self.desk.is_unlucky = true;
+    }
+
+    pub fn outage(&mut self, service: usize, begins: bool) {
+        self.step(
+            self.service(service),
+            Input::Signal(Signal::Outage { begins, dead_letters: false }),
+        );
     }
 
     /// Fires the timers that are due by that second.
@@ -170,7 +183,7 @@ impl Env<Azure> for Desk {
     }
 
     fn rarely(&mut self, _: Label) -> bool {
-        false
+        self.is_unlucky
     }
 
     fn count(&mut self, label: Label, cap: u32) -> u32 {
@@ -200,7 +213,8 @@ impl Env<Azure> for Desk {
         self.facts.push((self.now, fact));
     }
 
-    fn fork(&mut self, _: Fact) -> Lineage {
+    fn fork(&mut self, fact: Fact) -> Lineage {
+        self.record(fact);
         Lineage::default()
     }
 }

@@ -1,7 +1,9 @@
 use super::bench::{Bench, FEED, answer};
 use brokerlab::design::Linger;
 use brokerlab::kernel::Unseen;
-use brokerlab::protocol::{Answer, Body, Call, Fetch, Owner, Position, Posting, Swap};
+use brokerlab::protocol::{
+    Answer, Body, Call, Cause, Fact, Fetch, Owner, Position, Posting, Replay, Swap,
+};
 
 pub fn hub(partitions: u16) -> Bench {
     Bench::new(&format!(
@@ -9,21 +11,28 @@ pub fn hub(partitions: u16) -> Bench {
     ))
 }
 
+fn from_the_start() -> Fetch {
+    Fetch {
+        feed: FEED,
+        partition: 0,
+        from: Position::At(0),
+        most: 1,
+        open: true,
+        epoch: Some(0),
+        linger: Linger::default(),
+        prefetch: (0, false),
+        replay: Unseen::default(),
+    }
+}
+
 impl Bench {
     /// Says whether the reader is connected, and waits for an event.
     fn opens(&mut self, client: usize, epoch: Option<u8>) -> bool {
-        let fetch = Fetch {
-            feed: FEED,
-            partition: 0,
-            from: Position::At(0),
-            most: 1,
-            open: true,
-            epoch,
-            linger: Linger::default(),
-            prefetch: (0, false),
-            replay: Unseen::default(),
-        };
-        self.ask(self.client(client), self.service(0), Call::Fetch(0), Body::Fetch(fetch)).is_none()
+        self.fetch(client, Fetch { epoch, ..from_the_start() }).is_none()
+    }
+
+    fn fetch(&mut self, client: usize, fetch: Fetch) -> Option<Body> {
+        self.ask(self.client(client), self.service(0), Call::Fetch(0), Body::Fetch(fetch))
     }
 
     /// Publishes an event, and says which of the first seven clients get it.
@@ -89,4 +98,21 @@ fn eh_c12_of_two_claims_on_one_listing_the_first_wins() {
     assert_eq!([bench.owners(0), bench.owners(1)], [[None], [None]]);
     assert_eq!([0, 1].map(|client| bench.swaps(client, Swap::Claim, 0)), [true, false]);
     assert_eq!(bench.owners(1), [Some(0)]);
+}
+
+/// The old reader began after a crash, which has nothing to do with this repeat.
+#[test]
+fn what_a_displaced_reader_had_prefetched_is_repeated_because_the_partition_moved() {
+    let mut bench = hub(1);
+    (0..2).for_each(|_| _ = bench.publish(0, 0, Posting::Plain));
+    let replay = Unseen(Replay { cause: Cause::CrashBeforeCheckpoint, ..Replay::default() });
+    let old = Fetch { prefetch: (5, true), replay, ..from_the_start() };
+    bench.fetch(0, old);
+    bench.fetch(1, Fetch { from: Position::At(1), ..from_the_start() });
+    bench.fetch(0, Fetch { from: Position::At(1), open: false, ..old });
+    let causes = bench.facts().iter().filter_map(|(_, fact)| match fact {
+        Fact::Repeated { cause, .. } => Some(*cause),
+        _ => None,
+    });
+    assert_eq!(Vec::from_iter(causes), [Cause::PartitionMoved]);
 }

@@ -1,9 +1,14 @@
 use super::bench::{Bench, FEED, OK, answer, leases};
 use brokerlab::design::Linger;
+use brokerlab::kernel::NodeId;
 use brokerlab::protocol::{Answer, Body, Call, Lease, Posting, Receive, Settlement, Wish};
 
 impl Bench {
     pub fn receive(&mut self, client: usize) -> Option<Lease> {
+        self.receive_as(self.client(client))
+    }
+
+    fn receive_as(&mut self, client: NodeId) -> Option<Lease> {
         let receive = Receive {
             feed: FEED,
             most: 1,
@@ -11,13 +16,7 @@ impl Bench {
             wish: Wish::Any,
             linger: Linger::default(),
         };
-        leases(self.ask(
-            self.client(client),
-            self.service(0),
-            Call::Receive(0),
-            Body::Receive(receive),
-        ))
-        .pop()
+        leases(self.ask(client, self.service(0), Call::Receive(0), Body::Receive(receive))).pop()
     }
 
     pub fn settle(&mut self, client: usize, lease: Lease, how: Settlement) -> Option<Body> {
@@ -71,4 +70,23 @@ fn sb_10_nothing_works_with_a_lost_lock() {
         answer(Answer::LockLost)
     );
     assert_eq!(bench.settle(1, current, Settlement::Complete), OK);
+}
+
+#[test]
+fn a_receive_whose_sender_has_died_locks_nothing() {
+    let (mut bench, first) = holding_one("");
+    bench.settle(0, first, Settlement::Abandon);
+    assert_eq!(bench.receive_as(NodeId::GONE), None);
+    assert_eq!(bench.receive(1).map(|lease| lease.delivery), Some(2));
+}
+
+#[test]
+fn a_session_cannot_be_closed_during_an_outage() {
+    let (mut bench, lease) = holding_one("sessions = true");
+    let (client, queue) = (bench.client(0), bench.service(0));
+    bench.outage(0, true);
+    let close = Body::CloseSession { feed: FEED, key: 0 };
+    assert_eq!(bench.ask(client, queue, Call::CloseSession(0), close), answer(Answer::Unavailable));
+    bench.outage(0, false);
+    assert_eq!(bench.settle(0, lease, Settlement::Complete), OK);
 }

@@ -105,3 +105,15 @@ fn sq_c5_a_put_is_never_deduplicated_but_can_be_refused() {
     );
     assert_eq!(bench.publish(1, 0, Posting::Plain), answer(Answer::TooLarge));
 }
+
+#[test]
+fn the_oldest_message_may_be_passed_over_but_only_for_another() {
+    let mut bench = Bench::new(
+        "producer.api = { to = 'q', messages = 2, keys = 1 }\nstorage_queue.q = {}\nconsumer.w.from = 'q'",
+    );
+    bench.turn_unlucky();
+    for (message, seen) in [(0, [0]), (1, [1])] {
+        bench.put(message, 0);
+        assert_eq!(bench.peek(), seen);
+    }
+}
