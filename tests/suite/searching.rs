@@ -323,6 +323,31 @@ fn what_can_happen_is_shown_by_a_real_run_and_the_rest_is_proved_not_to() {
     assert!(illusions >= 10, "{illusions} are too few to test the finer searches");
 }
 
+/// Every story is a goal, since few of the longest depend on a timer that stood still.
+#[test]
+fn a_run_with_a_pause_replays_at_the_times_that_the_search_found() {
+    let paused = |seed| {
+        let mut toy = Toy::new(seed);
+        (toy.tick, toy.most_faults) = (None, 1);
+        toy.harms = vec![(Harm::Pause, SERVER), (Harm::Pause, CLIENTS[0])];
+        Runs::of(&toy, 1500).map(|runs| (toy, runs))
+    };
+    for (toy, runs) in (0..).filter_map(paused).take(30) {
+        let real =
+            stories(&histories(&runs)).into_iter().filter(|(_, history)| !history.is_empty());
+        for goals in Vec::from_iter(real).chunks(7) {
+            let confirm = &mut |property: Properties, schedule: &Schedule<Toy>| {
+                assert!(replays(&toy, schedule, &goals[property.ilog2() as usize]), "{toy:?}");
+                true
+            };
+            let (found, _) = search(&toy, goals, NONE, |search| {
+                search.decide(!STUCK, &ample(), confirm, &|_| {})
+            });
+            assert_eq!(found.broken.count_ones() as usize, goals.len(), "{toy:?}");
+        }
+    }
+}
+
 #[test]
 fn a_run_that_never_settles_is_found_at_a_dead_end_and_on_a_cycle() {
     let mut kinds = BTreeSet::new();

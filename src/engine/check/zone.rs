@@ -229,6 +229,21 @@ mod tests {
         found
     }
 
+    /// Event 0 has lasted through a cycle, and event 1 was set anew.
+    #[test]
+    fn widening_forgets_only_how_soon_a_lasting_event_can_come() {
+        let zone = |far: u64, near: u64| {
+            let (mut zone, new) = (Zone::empty(), |time| Source::New(Time(time), Time(time)));
+            Zone::empty().after(None, [new(far), new(near)].into_iter(), &mut zone);
+            zone
+        };
+        let mut wide = zone(100, 1);
+        zone(99, 2).widen(&mut wide.bounds, 0b01);
+        wide.close();
+        let range = |event: usize| (-wide.bound(0, event + 1), wide.bound(event + 1, 0));
+        assert_eq!([range(0), range(1)], [(0, 100), (1, 2)]);
+    }
+
     proptest! {
             #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 

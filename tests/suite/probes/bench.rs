@@ -73,11 +73,8 @@ impl Bench {
         self.desk.is_unlucky = true;
     }
 
-    pub fn outage(&mut self, service: usize, begins: bool) {
-        self.step(
-            self.service(service),
-            Input::Signal(Signal::Outage { begins, dead_letters: false }),
-        );
+    pub fn signal(&mut self, node: NodeId, signal: Signal) {
+        self.step(node, Input::Signal(signal));
     }
 
     /// Fires the timers that are due by that second.

@@ -2,7 +2,7 @@ use super::bench::{Bench, FEED, answer};
 use brokerlab::design::Linger;
 use brokerlab::kernel::Unseen;
 use brokerlab::protocol::{
-    Answer, Body, Call, Cause, Fact, Fetch, Owner, Position, Posting, Replay, Swap,
+    Answer, Body, Call, Cause, Fact, Fetch, Owner, Position, Posting, Replay, Signal, Swap,
 };
 
 pub fn hub(partitions: u16) -> Bench {
@@ -115,4 +115,17 @@ fn what_a_displaced_reader_had_prefetched_is_repeated_because_the_partition_move
         _ => None,
     });
     assert_eq!(Vec::from_iter(causes), [Cause::PartitionMoved]);
+    // That was all it had.
+    assert_eq!(
+        bench.fetch(0, Fetch { from: Position::At(2), open: false, ..old }),
+        answer(Answer::Disconnected)
+    );
+}
+
+#[test]
+fn a_death_voids_the_listing_of_the_dead_and_of_nobody_else() {
+    let mut bench = hub(1);
+    assert_eq!([bench.owners(0), bench.owners(1)], [[None], [None]]);
+    bench.signal(bench.plan().store_node(0), Signal::Closed(bench.client(0)));
+    assert_eq!([0, 1].map(|client| bench.swaps(client, Swap::Claim, 0)), [false, true]);
 }

@@ -1,7 +1,7 @@
 use super::bench::{Bench, FEED, OK, answer, leases};
 use brokerlab::design::Linger;
 use brokerlab::kernel::NodeId;
-use brokerlab::protocol::{Answer, Body, Call, Lease, Posting, Receive, Settlement, Wish};
+use brokerlab::protocol::{Answer, Body, Call, Lease, Posting, Receive, Settlement, Signal, Wish};
 
 impl Bench {
     pub fn receive(&mut self, client: usize) -> Option<Lease> {
@@ -84,9 +84,24 @@ fn a_receive_whose_sender_has_died_locks_nothing() {
 fn a_session_cannot_be_closed_during_an_outage() {
     let (mut bench, lease) = holding_one("sessions = true");
     let (client, queue) = (bench.client(0), bench.service(0));
-    bench.outage(0, true);
+    let outage = |begins| Signal::Outage { begins, dead_letters: false };
+    bench.signal(queue, outage(true));
     let close = Body::CloseSession { feed: FEED, key: 0 };
     assert_eq!(bench.ask(client, queue, Call::CloseSession(0), close), answer(Answer::Unavailable));
-    bench.outage(0, false);
+    bench.signal(queue, outage(false));
     assert_eq!(bench.settle(0, lease, Settlement::Complete), OK);
+}
+
+#[test]
+fn a_batch_that_waits_to_fill_leaves_early_only_when_its_own_receiver_withdraws() {
+    let (mut bench, first) = holding_one("");
+    bench.settle(0, first, Settlement::Abandon);
+    let (waiter, other, queue) = (bench.client(0), bench.client(1), bench.service(0));
+    let linger = Linger { least: 2, wait_millis: 10_000 };
+    let receive = Receive { feed: FEED, most: 2, delete: false, wish: Wish::Any, linger };
+    assert_eq!(bench.ask(waiter, queue, Call::Receive(0), Body::Receive(receive)), None);
+    let withdraw = || Body::Withdraw { feed: FEED, partition: 0 };
+    bench.ask(other, queue, Call::Receive(0), withdraw());
+    assert_eq!(bench.reply_to(waiter), None);
+    assert_eq!(leases(bench.ask(waiter, queue, Call::Receive(0), withdraw())).len(), 1);
 }
