@@ -175,7 +175,6 @@ impl Run<'_> {
     fn faults(&self) -> impl Iterator<Item = (&'static str, f64, f64)> {
         let strikes = self.activity.faults.iter().map(|strike| {
             let (fault, began) = (&self.design.faults[strike.fault], strike.began.as_seconds());
-
             let ended = strike.ended.map_or(self.known_until(), |time| time.as_seconds());
             (
                 fault.verb,
