@@ -7,19 +7,10 @@ use std::path::{Path, PathBuf};
 
 use brokerlab::{faults, services};
 
-use crate::support::project;
+use crate::support::{files_under, project};
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path())
-}
-
-fn sources(path: PathBuf) -> Vec<PathBuf> {
-    match path.is_dir() {
-        true => entries(&path).flat_map(sources).collect(),
-        false => Vec::from_iter(
-            path.extension().is_some_and(|kind| kind == "rs").then_some(path.clone()),
-        ),
-    }
 }
 
 fn code(file: &Path) -> Vec<String> {
@@ -43,7 +34,7 @@ fn each_folder_imports_only_from_the_rows_above_it() {
     assert_eq!(folders, rows.keys().copied().collect::<Vec<_>>());
 
     for (&folder, &row) in &rows {
-        for file in sources(project("src").join(folder)) {
+        for file in files_under(&project("src").join(folder), "rs") {
             for path in code(&file).iter().flat_map(|line| line.split("crate::").skip(1)) {
                 let used = path.split(|letter: char| !letter.is_alphanumeric()).next().unwrap();
                 let is_above = rows.get(used).is_some_and(|&other| other < row);
@@ -76,7 +67,7 @@ fn only_its_registration_names_a_service_or_a_fault() {
                 format!("pub mod {name};"),
                 format!(") mod {name};"),
             ];
-            for file in sources(folder.clone()).iter().filter(|file| !file.starts_with(member)) {
+            for file in files_under(&folder, "rs").iter().filter(|file| !file.starts_with(member)) {
                 let is_registration =
                     |line: &str| *file == folder.join("mod.rs") && line.starts_with("    ");
                 for line in code(file).iter().filter(|line| !is_registration(line)) {

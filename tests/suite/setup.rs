@@ -1,6 +1,5 @@
 //! `init`, `schema`, `completions`, the warnings, and the reference of the format.
 
-use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use brokerlab::scenario::schema::schema;
@@ -9,20 +8,13 @@ use proptest::prelude::*;
 use serde_json::Value as Json;
 
 use crate::generator;
-use crate::support::{Desk, QUEUE, load, seeded, try_load};
+use crate::support::{Desk, QUEUE, files_under, load, seeded, try_load};
 
 const REFERENCE: &str = include_str!("../../docs/scenario.md");
 
 static SCHEMA: LazyLock<Json> = LazyLock::new(schema);
 static VALIDATOR: LazyLock<Validator> =
     LazyLock::new(|| jsonschema::validator_for(&SCHEMA).unwrap());
-
-fn files_under(folder: &Path, extension: &str) -> Vec<PathBuf> {
-    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let all = paths
-        .flat_map(|path| if path.is_dir() { files_under(&path, extension) } else { vec![path] });
-    all.filter(|path| path.extension().is_some_and(|own| own == extension)).collect()
-}
 
 fn as_json(text: &str) -> Json {
     serde_json::to_value(text.parse::<toml::Table>().unwrap()).unwrap()

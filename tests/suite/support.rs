@@ -1,6 +1,6 @@
 //! Shorthands for loading and running scenarios, in process and through the binary.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use brokerlab::design::Metric;
@@ -142,4 +142,11 @@ pub fn shell(desk: &Desk, line: &str) -> (i32, String) {
     command.env("GIT_CONFIG_GLOBAL", "/dev/null").envs(person.map(|name| (name, "reader")));
     let output = command.output().unwrap();
     (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
+}
+
+pub fn files_under(folder: &Path, extension: &str) -> Vec<PathBuf> {
+    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let all = paths
+        .flat_map(|path| if path.is_dir() { files_under(&path, extension) } else { vec![path] });
+    all.filter(|path| path.extension().is_some_and(|own| own == extension)).collect()
 }
