@@ -1,3 +1,5 @@
+use std::sync::LazyLock;
+
 use crate::design::{Design, Fault, Opaque, When};
 use crate::faults::{Course, KINDS, Written};
 use crate::kernel::{Delay, Time};
@@ -38,15 +40,18 @@ fn fault(table: &Table, names: &Names, design: &Design) -> Option<Fault> {
     })
 }
 
-/// Of a key that belongs to other kinds, it says which.
-fn finish(table: &Table) {
+/// Each key that only some kinds take, with their verbs.
+static OWNERS: LazyLock<Vec<(&[&str], String)>> = LazyLock::new(|| {
     let owners = |key| {
         let owners = KINDS.iter().filter(|kind| kind.keys.contains(key));
         owners.map(|kind| kind.verb).collect::<Vec<_>>().join(" and ")
     };
-    let owned: Vec<_> =
-        KINDS.iter().flat_map(|kind| kind.keys).map(|key| ([*key], owners(key))).collect();
-    let mut excuses: Vec<_> = owned.iter().map(|(key, owners)| (&key[..], &owners[..])).collect();
+    let keys = KINDS.iter().flat_map(|kind| kind.keys);
+    keys.map(|key| (std::slice::from_ref(key), owners(key))).collect()
+});
+
+fn finish(table: &Table) {
+    let mut excuses: Vec<_> = OWNERS.iter().map(|(key, owners)| (*key, owners.as_str())).collect();
     excuses.push((&["for"], "faults that end; lose_reply takes one reply, and partitions stay"));
     table.finish(&excuses);
 }
